@@ -85,11 +85,15 @@ def spelled(schema: Schema, value: str | None) -> str:
 
 @contextmanager
 def on_termination(stop: Callable[[], None]) -> Iterator[None]:
-    """Call `stop` in place of dying on SIGTERM or SIGHUP. Under nohup, SIGHUP stays ignored."""
+    """Call `stop` in place of dying on SIGTERM or SIGHUP. Under nohup, SIGHUP stays ignored.
+
+    SIGINT interrupts even a background job, which a shell starts with that signal ignored.
+    """
     numbers = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
     before = {each: signal.getsignal(each) for each in numbers if signal.getsignal(each) != signal.SIG_IGN}
     for number in before:
         signal.signal(number, lambda *_: stop())
+    before[signal.SIGINT] = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         yield
     finally:
