@@ -30,6 +30,8 @@ ENTRY_POINTS = "potato_engine.sources"
 _FIRST_ITEMS = 20
 """If the function raises on all of these, the fault is its own and not theirs."""
 _SAVE_SECONDS = 0.2
+_HASHED = ("name", "schema", "description", "scale", "labels", "hints", "bounds", "option")
+"""The fields of a question that stored answers are filed under. Adding one would have them all asked for again."""
 
 
 class FunctionSource(RecordedSource):
@@ -87,7 +89,7 @@ class FunctionSource(RecordedSource):
             "function": name,
             "code": code,
             "fields": columns,
-            "question": msgspec.to_builtins(question),
+            "question": {field: getattr(question, field) for field in _HASHED},
             "labels": question.labels,
             **self._settings.model_dump(include={"options", "revision"}),
         }
