@@ -268,6 +268,6 @@ def _take(
     if own_sample:
         receipt = intake.take(writer, labels, declare_own_sample(writer, labels, weights))
     else:
-        receipt = intake.take(writer, labels, copies=list(twins.copies_of(writer, labels)))
+        receipt = intake.take(writer, labels, copies=twins.copies_of(writer, labels))
     planning.plan_tests(writer)
     return receipt

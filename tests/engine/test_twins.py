@@ -61,3 +61,16 @@ def test_a_label_stands_for_no_other_person_and_no_blank_text(tmp_path):
     lab.items = [item | {"text": " "} for item in lab.items[:30]] + lab.items[30:31]
     lab.save()
     assert len(lab.sheet("c", rest=True)) >= 30
+
+
+def test_one_task_at_a_time_passes_a_long_run_of_copies_and_holds_only_that_task(tmp_path):
+    lab, text = repeating(tmp_path, 1, contracts=[])
+    for item in lab.items[:5]:
+        item["text"] = text[item["id"]] = f"The only {item['id']}"
+    lab.save()
+    read = []
+    while ids := lab.sheet("a", 1, rest=True):
+        assert len(ids) == 1 and sum(each["items"] for each in lab.call("status")["holders"]) == 1
+        lab.label(ids, "a")
+        read += ids
+    assert sorted(text[item] for item in read) == sorted(set(text.values())) and people(lab) == lab.truth

@@ -35,16 +35,21 @@ def deal(
     writer: Writer, annotators: Iterable[str], size: int | None, *, sheet: bool, rest: bool
 ) -> dict[str, list[str]]:
     """Top up what each person holds, and record the draws and leases. A text is shown to a person once."""
-    names = list(dict.fromkeys(annotators))
+    names, depth = list(dict.fromkeys(annotators)), size
     while True:
-        hands = _deal(writer, names, size, sheet=sheet, rest=rest)
+        hands = _deal(writer, names, depth, sheet=sheet, rest=rest)
         read = {name: twins.read_once(writer, name, items) for name, items in hands.items()}
-        if not (copies := [label for _, labels in read.values() for label in labels]):
+        copies = [label for _, labels in read.values() for label in labels]
+        if not copies and depth == size:
             return {name: shown for name, (shown, _) in read.items()}
         before = len(writer.index.labels)
         intake.take(writer, [], copies=copies)
-        if len(writer.index.labels) == before:
+        copied = len(writer.index.labels) > before
+        if not copied and depth == size:
             return hands
+        # A long run of texts that were read already is copied in ever larger hands.
+        only_copies = copied and not any(shown for shown, _ in read.values())
+        depth = 2 * depth if depth and only_copies else size
 
 
 def _deal(writer: Writer, names: list[str], size: int | None, *, sheet: bool, rest: bool) -> dict[str, list[str]]:

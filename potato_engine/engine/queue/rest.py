@@ -47,7 +47,8 @@ def _keys(view: View, size: int, *, everything: bool) -> Iterator[tuple[Key, Spl
     """The items that may lack a label: an amendment's, then those that `apply` left, then the rest of the pool."""
 
     def unsettled(rows: Ints) -> Iterator[tuple[Key, Split]]:
-        rows = rows[np.any([np.isnan(tally.evidence.truth[rows]) for tally in view.tallies.values()], axis=0)]
+        lacking = [np.isnan(tally.evidence.truth[rows]) & ~tally.given[rows] for tally in view.tallies.values()]
+        rows = rows[np.any(lacking, axis=0)]
         for start in range(0, len(rows), size):
             yield from ((key, "rest") for key in view.setup.keys(rows[start : start + size].tolist()))
 

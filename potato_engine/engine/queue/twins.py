@@ -4,60 +4,68 @@ A copy is never evidence. Readings of one text vary, and a test that took one fo
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.tasks import Label
-from potato_engine.ledger.records import Drawn
 from potato_engine.text import fold
 
 
-def _may_copy_to(view: View, draw: Drawn) -> bool:
-    if draw.sample or draw.split not in ("rest", "applied") or len(view.index.drawn_with[draw.content]) < 2:
-        return False
-    texts = [view.setup.pool.fields(row) for row, _ in view.setup.find([draw.item]).values()]
-    texts = texts or [fields for _, fields in view.outside.find([draw.item]).values()]
-    # Blank items are told apart by their ids.
-    return any(text.strip() for fields in texts for text in fields.values())
+def _has_text(view: View, items: Collection[str]) -> dict[str, bool]:
+    """Whether each item that still exists has anything to read. Blank items are told apart by their ids."""
+    fields = {item: view.setup.pool.fields(row) for item, (row, _) in view.setup.find(items).items()}
+    if absent := [item for item in items if item not in fields]:
+        fields |= {item: texts for item, (_, texts) in view.outside.find(absent).items()}
+    return {item: any(map(str.strip, texts.values())) for item, texts in fields.items()}
+
+
+def _may_take_copies(view: View, items: Sequence[str]) -> set[str]:
+    """Those of the items that have a text, and that were last handed out for no test."""
+    draws = (view.index.draws_of[item][-1] for item in items)
+    untested = [draw.item for draw in draws if not draw.sample and draw.split in ("rest", "applied")]
+    return {item for item, readable in _has_text(view, untested).items() if readable}
 
 
 def read_once(view: View, name: str, items: list[str]) -> tuple[list[str], list[Label]]:
-    """Of a hand that has been drawn: the items to show, and the labels that this person has in effect given."""
-    person, schemas = view.index.person(name), view.setup.schemas
+    """Drop repeated texts from a person's tasks, and copy their earlier label to each."""
+    index, twins = view.index, _may_take_copies(view, items)
     shown: dict[str, str] = {}
     copies: list[Label] = []
     for item in items:
-        draw = view.index.draws_of[item][-1]
-        if not _may_copy_to(view, draw):
+        content = index.draws_of[item][-1].content
+        given = {schema: index.last_reading(name, schema, content) for schema in view.setup.schemas}
+        if item not in twins:
             shown[item] = item
-        elif None in (given := [_given(view, person, schema, draw.content) for schema in schemas]):
-            shown.setdefault(f"\0{draw.content}", item)
+        elif None in given.values():
+            shown.setdefault(f"\0{content}", item)
         else:
-            copies += (Label(item, schema, value, name) for schema, value in zip(schemas, given, strict=True))
+            copies += (Label(item, schema, value, name) for schema, value in given.items())
     return list(shown.values()), copies
 
 
-def _given(view: View, person: str, schema: str, content: str) -> str | None:
-    """Their latest word on this text."""
-    opinions = (view.index.opinions[schema].get((twin, content), {}) for twin in view.index.drawn_with[content])
-    labels = [each[person].last for each in opinions if person in each and not each[person].last.copy]
-    return max(labels, key=lambda label: label.at).value if labels else None
-
-
-def copies_of(writer: Writer, labels: Sequence[Label]) -> Iterator[Label]:
-    """For the twins that wait for this person's label, and for their earlier copies of a label that is revised."""
+def copies_of(writer: Writer, labels: Sequence[Label]) -> list[Label]:
+    """Copy labels to the twins that wait for them, and over the same person's earlier copies."""
     index, given = writer.index, {(label.item, label.schema) for label in labels}
-    holders: dict[str, str] | None = None
+    # Of a person's labels for one text, the last is copied.
+    readings: dict[tuple[str, str, str], Label] = {}
     for label in labels:
         draws = [each for each in index.draws_of.get(label.item, ()) if label.content in (None, each.content)]
-        if not draws or len(twins := index.drawn_with[content := draws[-1].content]) < 2:
+        if draws and any(twin != label.item for twin in index.untested.get(draws[-1].content, ())):
+            readings[fold(label.annotator), label.schema, draws[-1].content] = label
+    has_text = _has_text(writer, [label.item for label in readings.values()])
+    holders = dict(writer.holds.at(time.time())) if readings else {}
+    copies: list[tuple[Label, bool]] = []
+    for (name, schema, content), label in readings.items():
+        if not has_text.get(label.item, True):
             continue
-        holders = dict(writer.holds.at(time.time())) if holders is None else holders
-        person, name = index.person(label.annotator), fold(label.annotator)
-        for twin in (each for each in twins if (each, label.schema) not in given):
-            draw, opinions = index.draws_of[twin][-1], index.opinions[label.schema].get((twin, content), {})
-            waits = not opinions and holders.get(twin, name) == name and draw.content == content
-            if opinions[person].last.copy if person in opinions else waits and _may_copy_to(writer, draw):
-                yield replace(label, item=twin, content=content, note="", seconds=None)
+        person = index.person(name)
+        for twin in index.untested[content]:
+            opinions = index.opinions[schema].get((twin, content), {})
+            revised = person in opinions and opinions[person].last.copy
+            waits = not opinions and holders.get(twin, name) == name and index.draws_of[twin][-1].content == content
+            if (revised or waits) and (twin, schema) not in given:
+                copies.append((replace(label, item=twin, content=content, note="", seconds=None), waits))
+    free = _may_take_copies(writer, [copy.item for copy, waits in copies if waits])
+    return [copy for copy, waits in copies if not waits or copy.item in free]

@@ -26,8 +26,10 @@ class Index:
         self.labels: list[Labelled] = []
         self.draws_of: dict[str, list[Drawn]] = {}
         """By id, oldest first, those for labelling."""
-        self.drawn_with: defaultdict[str, dict[str, None]] = defaultdict(dict)
-        """By content, the ids that went out with it."""
+        self.untested: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        """By content, the ids that went out with it for no test. Only these can be given a copy of a label."""
+        self._readings: dict[tuple[str, str, str, str], Labelled] = {}
+        """By person, schema, wording and content: the latest label for an item that went out, unless it is a copy."""
         self.shown = 0
         """How many other items were shown with their answers."""
         self.dev_draws: set[Key] = set()
@@ -119,6 +121,12 @@ class Index:
     def opinions_for(self, schema: str, wording: str) -> Opinions:
         return self.by_meaning[schema, self.wordings.meaning(schema, wording)]
 
+    def last_reading(self, name: str, schema: str, content: str) -> str | None:
+        """The label that this person last gave to an item with this text, under today's wording."""
+        meaning = self.wordings.meaning(schema, self.wordings.digests[schema])
+        label = self._readings.get((self.person(name), schema, meaning, content))
+        return label.value if label else None
+
     def is_evidence(self, label: Labelled) -> bool:
         return label.purpose != "given" and self.wordings.counts(label.schema, label.wording)
 
@@ -139,6 +147,10 @@ class Index:
         self.first_choices.setdefault(label.item, self.choices)
         if not label.blind:
             self.saw_answer[label.schema, key].add(name)
+        if not label.copy and label.item in self.draws_of:
+            reading = name, label.schema, self.wordings.meaning(label.schema, label.wording), label.content
+            if label.at >= self._readings.get(reading, label).at:
+                self._readings[reading] = label
         opinions = self.opinions_for(label.schema, label.wording).setdefault(key, {})
         opinion, mine = opinions.get(name), label.wave == self.wave
         paid = mine and label.purpose == "sample"
@@ -189,7 +201,8 @@ class Index:
                 self.draws_of.setdefault(record.item, []).append(record)
                 self.drawn_for[record.sample].add((record.item, record.content))
                 self._use(record.wordings)
-                self.drawn_with[record.content][record.item] = None
+                if not record.sample and record.split in ("rest", "applied"):
+                    self.untested[record.content][record.item] = None
                 if record.split in ("audit", "applied"):
                     self.outside.add((record.item, record.content))
                 if record.split == "dev":
