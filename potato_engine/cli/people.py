@@ -64,6 +64,8 @@ def sheet(
     for (path, count), annotator in zip(counts.items(), annotators or [""], strict=True):
         if count:
             who = f" --annotator {argument(annotator)}" if annotator else ""
+            if not annotator:
+                print("This sheet is for one person. To give several people different items, repeat --annotator NAME.")
             returned = "EXPORT.json" if out.suffix.lower() == ".json" else argument(path)
             print(printable(f"Next: label import {argument(config)} {returned}{who}"))
             return

@@ -198,6 +198,17 @@ class Desk:
                 for label in labels
             ]
 
+    def corrections(self, labels: Sequence[Label]) -> list[Label]:
+        """Those of the labels that would replace a different one from the same person."""
+        with self._session.reading() as view:
+            found = []
+            for label, task in zip(labels, self._show(view, [label.item for label in labels]), strict=True):
+                items = view.index.opinions_for(label.schema, label.wording or self.wordings[label.schema])
+                people = items.get((label.item, label.content or task.content), {})
+                if (opinion := people.get(view.index.person(label.annotator))) and opinion.last.value != label.value:
+                    found.append(label)
+            return found
+
     def recent(self, annotator: str, count: int) -> list[Label]:
         """This person's labels on the last `count` items that they were handed, oldest first."""
         with self._session.reading() as view:

@@ -89,11 +89,15 @@ def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Im
             seen = [[] for _ in filled]
         _check_no_doubt(path, filled, seen)
         labels = labels_of(desk, filled, ids, annotator, seen)
+        if nameless and not file.reading.annotator and giver == ANONYMOUS:
+            _check_same_person(file, store, [label for label in labels if label.annotator == annotator])
     except LabelError as error:
         raise LabelError(f"{error} Nothing was imported.") from None
     weights = {item: entry.weight for item, entry in zip(ids, filled, strict=True) if entry.weight is not None}
     withdrawn = _withdrawn(desk, dropped, annotator, labels)
     receipt = desk.submit([*labels, *withdrawn], own_sample=own_sample, weights=weights or None)
+    if isinstance(file.source, Path):
+        store.record_import(path, nameless)
     # A wholly blank sheet is likelier the wrong copy than a refusal, so its items stay with their holder.
     if filled and (blank := [entry.id for entry in every if entry.left_out or not entry.cells]):
         desk.release(annotator, blank)
@@ -154,6 +158,21 @@ def _holder(store: Store, path: Path, ids: Sequence[str], otherwise: str) -> str
     if len(names) > 1:
         raise LabelError(f"{path.name} could be the sheet of {listed(names)}. Say whose with --annotator.")
     return names[0] if names and names[0] != ANONYMOUS else otherwise
+
+
+def _check_same_person(file: LabelFile, store: Store, labels: Sequence[Label]) -> None:
+    """A file that names nobody may change only the labels that it gave before: others may be another person's."""
+    if not (changes := file.desk.corrections(labels)):
+        return
+    items = {label.item for label in changes}
+    # Two sheets with these items may have gone to two people, and come back under one name.
+    written = [sheet.file for sheet in store.sheets(items) if sheet.name == ANONYMOUS]
+    if (written.count(file.path.name) or len(written)) > 1 or not items <= store.imported(file.path):
+        raise LabelError(
+            f"{file.name} does not say who labelled it, and differs from {counted(len(changes), 'label')} on record. "
+            "If it is another person's work, add --annotator with their name, and both people's labels are kept. "
+            f"If the same person corrected their labels, add --annotator {quoted(changes[0].annotator)}."
+        )
 
 
 def _withdrawn(desk: Desk, dropped: Sequence[Entry], annotator: str, kept: Sequence[Label]) -> list[Label]:

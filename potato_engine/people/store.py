@@ -31,6 +31,7 @@ CREATE TABLE IF NOT EXISTS revoked (name TEXT PRIMARY KEY);
 CREATE TABLE IF NOT EXISTS practice (name TEXT, item TEXT, correct INTEGER NOT NULL, PRIMARY KEY (name, item));
 CREATE TABLE IF NOT EXISTS sheet (name TEXT, item TEXT, PRIMARY KEY (name, item)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS written (name TEXT, file TEXT, wordings TEXT, contents TEXT);
+CREATE TABLE IF NOT EXISTS imported (path BLOB, item TEXT, PRIMARY KEY (path, item)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS studio_user (user TEXT, name TEXT, PRIMARY KEY (user, name));
 CREATE TABLE IF NOT EXISTS server (id INTEGER PRIMARY KEY, secret BLOB NOT NULL, address TEXT NOT NULL);
 """
@@ -156,6 +157,15 @@ class Store:
         query = """SELECT min(name) FROM sheet WHERE item IN (SELECT value FROM json_each(?))
             GROUP BY fold(name) HAVING count(DISTINCT item) = ?"""
         return [name for (name,) in self._db.execute(query, [json.dumps([*items]), len(set(items))])]
+
+    def record_import(self, path: Path, items: Collection[str]) -> None:
+        query = "INSERT OR IGNORE INTO imported SELECT ?, value FROM json_each(?)"
+        self._db.execute(query, [bytes(path.resolve()), json.dumps([*items])])
+
+    def imported(self, path: Path) -> set[str]:
+        """The items that have had labels from the file at this path."""
+        rows = self._db.execute("SELECT item FROM imported WHERE path = ?", [bytes(path.resolve())])
+        return {item for (item,) in rows}
 
     def record_studio_users(self, people: Mapping[str, str]) -> None:
         self._db.executemany("INSERT OR IGNORE INTO studio_user VALUES (?, ?)", people.items())

@@ -78,7 +78,8 @@ def test_an_export_that_somebody_corrected_is_kept(config, origin):
     row = next(row for row in rows if row["sentiment_origin"] == origin)
     row["sentiment"] = "positive" if row["sentiment"] == "neutral" else "neutral"
     assert_left("export", config, write_rows(path, rows), f"not on record.*out.csv:{rows.index(row) + 2}")
-    label("import", config, write_rows(config.parent / "mine.csv", [{"id": row["id"], "label": row["sentiment"]}]))
+    mine = write_rows(config.parent / "mine.csv", [{"id": row["id"], "label": row["sentiment"]}])
+    label("import", config, mine, "--annotator", "anonymous")
     write("export", config, path)
 
 

@@ -250,3 +250,42 @@ def test_a_shown_column_may_have_a_name_that_sheets_use(tmp_path):
     assert rows[0]["annotator (item)"] == "what the shop thought"
     label("import", config, write_rows(path, rows))
     assert [entry.annotator for entry in recorded(config)] == ["anonymous"]
+
+
+def disagreeing(rows):
+    return [row | {"sentiment": "neutral" if row["sentiment"] == "positive" else "positive"} for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("written", "returned", "options"),
+    [
+        (["a.csv", "b.csv"], ["a.csv", "b.csv"], []),
+        (["a.csv", "b.csv"], ["back.csv", "back.csv"], []),
+        (["a.csv", "a.csv"], ["a.csv", "a.csv"], []),
+        (["a.csv"], ["a.csv", "other/a.csv"], []),
+        (["a.csv"], ["a.csv", "forwarded.csv"], ["--annotator", "first"]),
+    ],
+)
+def test_a_second_persons_nameless_sheet_never_corrects_the_first_persons_labels(tmp_path, written, returned, options):
+    config = make(tmp_path)
+    (tmp_path / "other").mkdir()
+    rows = [filled(config, "--size", 10, *options, name=name)[1] for name in written][-1]
+    label("import", config, write_rows(tmp_path / returned[0], rows))
+    second = write_rows(tmp_path / returned[1], disagreeing(rows))
+    with pytest.raises(LabelError, match="differs from 10 labels on record"):
+        label("import", config, second)
+    assert len(recorded(config)) == 10
+    assert "Corrections" not in label("import", config, second, "--annotator", "second")
+    assert [person["labels"] for person in status(config)["people"]["annotators"]] == [10, 10]
+
+
+def test_a_nameless_sheet_corrects_its_own_labels_and_a_renamed_one_does_when_told_whose_it_is(tmp_path):
+    config = make(tmp_path)
+    filled(config, "--size", 10, name="spare.csv")
+    path, rows = filled(config, "--size", 10)
+    label("import", config, write_rows(path, rows))
+    assert "Corrections of earlier labels: 10" in label("import", config, write_rows(path, disagreeing(rows)))
+    renamed = write_rows(tmp_path / "final.csv", rows)
+    with pytest.raises(LabelError, match='add --annotator "anonymous"'):
+        label("import", config, renamed)
+    assert "Corrections of earlier labels: 10" in label("import", config, renamed, "--annotator", "anonymous")
