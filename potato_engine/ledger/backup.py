@@ -12,7 +12,6 @@ from potato_engine.ledger.format_1 import Parts
 from potato_engine.ledger.records import Drawn, Labelled, Lost, Sampled
 from potato_engine.ledger.store import RECORDS, Ledger
 
-_END = blocks.header("end")
 _NEXT_PART = re.compile(rb'^(?=\{"kind":)', re.MULTILINE)
 
 
@@ -20,7 +19,7 @@ def dump(ledger: Ledger, file: IO[bytes]) -> None:
     for name in ledger.part_names():
         if not blocks.is_local(name) and (order := ledger.part(name).order):
             file.writelines([blocks.header(name), *order])
-    file.write(_END)
+    file.write(blocks.header("end"))
 
 
 def read_backup(path: Path) -> Parts:
@@ -30,10 +29,10 @@ def read_backup(path: Path) -> Parts:
             cause = "it is not a backup of a ledger"
         elif first[0] == 1:
             return format_1.as_blocks(format_1.from_backup(data))
-        elif not data.endswith(_END):
+        elif not data.endswith(end := blocks.header("end", first[0])):
             raise EOFError
         else:
-            return dict(map(_part, _NEXT_PART.split(data.removesuffix(_END))[1:]))
+            return dict(map(_part, _NEXT_PART.split(data.removesuffix(end))[1:]))
     except blocks.NewerFormatError as error:
         cause = str(error)
     except EOFError:

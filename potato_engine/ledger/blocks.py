@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 
 from xxhash import xxh3_64_hexdigest
 
-FORMAT = 2
+FORMAT = 3
 KIND = "potato_engine ledger"
 
 # The parts of a ledger.
@@ -25,6 +25,7 @@ UNKEPT = "unkept-"
 
 _SEAL = b'\n{"sealed":'
 _ID = slice(-19, -3)
+_ABRIDGED = b'"abridged":"'
 _HEADER = re.compile(rb'\{"kind":"%b","format":(\d{1,9})(?:,"part":"([a-z0-9-]{1,40})")?\}\r?\n' % KIND.encode())
 # What git adds to a file: carriage returns, and the marks of a conflict. Both sides of one are wanted.
 _FROM_GIT = re.compile(rb"\r|^[<=>|]{7}.*\n", re.MULTILINE)
@@ -50,8 +51,8 @@ def part_of(recipe: str) -> str:
     return ANSWERS + recipe[:16]
 
 
-def header(part: str) -> bytes:
-    return f'{{"kind":"{KIND}","format":{FORMAT},"part":"{part}"}}\n'.encode()
+def header(part: str, version: int = FORMAT) -> bytes:
+    return f'{{"kind":"{KIND}","format":{version},"part":"{part}"}}\n'.encode()
 
 
 def read_header(data: bytes, start: int = 0) -> tuple[int, str, int] | None:
@@ -69,6 +70,18 @@ def seal(lines: bytes, clock: int, after: Iterable[bytes] = ()) -> bytes:
     return b'%b%b"}\n' % (text, xxh3_64_hexdigest(text).encode())
 
 
+def abridge(block: bytes, lines: bytes) -> bytes:
+    """A block with other lines that keeps its id and its place. A second hash then guards it."""
+    if lines == lines_of(block):
+        return block
+    text = lines + block[block.rindex(_SEAL) + 1 : block.rindex(b"]") + 2] + _ABRIDGED
+    return b'%b%b","id":"%b"}\n' % (text, xxh3_64_hexdigest(text + id_of(block)).encode(), id_of(block))
+
+
+def is_abridged(block: bytes) -> bool:
+    return not block.endswith(b'],"id":"', 0, _ID.start)
+
+
 def id_of(block: bytes) -> bytes:
     return block[_ID]
 
@@ -82,6 +95,10 @@ def clock_of(block: bytes) -> int:
     return int(block[start : block.index(b",", start)])
 
 
+def by_clock(found: Iterable[bytes]) -> list[bytes]:
+    return sorted(found, key=lambda block: (clock_of(block), block[_ID]))
+
+
 def parents_of(block: bytes) -> list[bytes]:
     return block[block.rindex(b"[") : block.rindex(b"]")].split(b'"')[1::2]
 
@@ -93,7 +110,10 @@ def _pieces(data: bytes, start: int) -> Iterator[bytes]:
 
 
 def _is_sound(block: bytes) -> bool:
-    return xxh3_64_hexdigest(block[: _ID.start]).encode() == block[_ID]
+    if xxh3_64_hexdigest(block[: _ID.start]).encode() == block[_ID]:
+        return True
+    text, mark, rest = block.rpartition(_ABRIDGED)
+    return rest == b'%b","id":"%b"}\n' % (xxh3_64_hexdigest(text + mark + block[_ID]).encode(), block[_ID])
 
 
 def scan(data: bytes, start: int = 0) -> tuple[list[bytes], int]:
@@ -121,7 +141,7 @@ def scan_file(data: bytes) -> tuple[list[bytes], int]:
 
 def ids_in(data: bytes) -> list[bytes]:
     """The blocks that a file has seals for, sound or not."""
-    return re.findall(rb'\],"id":"([0-9a-f]{16})"\}', data)
+    return re.findall(rb'[\]"],"id":"([0-9a-f]{16})"\}', data)
 
 
 def salvage(data: bytes) -> list[bytes]:

@@ -79,19 +79,19 @@ def test_a_read_only_project_gives_its_status_and_explains_a_write(lab):
 
 
 def test_an_import_cut_off_at_any_byte_records_all_of_its_labels_or_none(lab):
-    (file,) = lab.state.glob("record/labels.*")
-    before = file.read_bytes()
+    before = set(lab.state.glob("record/labels.*"))
     ids = sorted(lab.truth)[:300]
     fill(lab, ids)
     assert lab.command("import", "sheet.csv").returncode == 0
+    (file,) = set(lab.state.glob("record/labels.*")) - before
     whole, total = file.read_bytes(), lab.call("status")["human_labels"]
     shutil.rmtree(lab.state / "local")
     found = []
-    for end in [*range(len(before), len(whole), 7919), len(whole)]:
+    for end in [*range(0, len(whole), 7919), len(whole)]:
         file.write_bytes(whole[:end])
         found.append(lab.call("status")["human_labels"])
     assert found == sorted(found) and set(found) == {lab.before["human_labels"], total}
-    file.write_bytes(whole[: len(before) + 5000])
+    file.write_bytes(whole[:5000])
     assert lab.command("import", "sheet.csv").returncode == 0
     assert lab.call("status")["human_labels"] == total
 

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from potato_engine import Label, LabelError, Project
-from potato_engine.ledger import part
+from potato_engine.ledger import copies
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.folder import StateFolder
 from potato_engine.ledger.store import Ledger
@@ -40,13 +40,15 @@ DAMAGE = {
 @pytest.mark.parametrize("place", ["record", "local"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_copy_is_named_and_rebuilt_with_every_label_test_and_dollar(lab, place, damage):
-    for path in [*lab.state.glob(f"{place}/labels.*"), *lab.state.glob(f"{place}/spending.*")]:
-        path.write_bytes(DAMAGE[damage](path.read_bytes()))
+    files = {path: path.read_bytes() for part in ("labels", "spending") for path in lab.state.glob(f"{place}/{part}.*")}
+    for path, data in files.items():
+        path.write_bytes(DAMAGE[damage](data))
+    damaged = sum(path.read_bytes() != data for path, data in files.items())
     with pytest.raises(LabelError, match=rf"{place}.labels.*line \d+.*label restore"):
         lab.call("status")
     assert lab.command("restore").returncode == 0
     assert lab.call("status") == lab.before
-    assert len(list(lab.state.glob("local/set-aside/*"))) == 2
+    assert len(list(lab.state.glob("local/set-aside/*"))) == damaged >= 2
 
 
 @pytest.mark.parametrize("place", ["record", "local"])
@@ -61,8 +63,8 @@ def test_a_copy_that_is_cut_short_or_gone_is_mended_from_the_other(lab, place, s
 
 def test_an_edited_label_in_a_clone_never_leaves_the_gate_green(lab):
     shutil.rmtree(lab.state / "local")
-    (path,) = lab.state.glob("record/labels.*")
-    path.write_bytes(DAMAGE["a label edited"](path.read_bytes()))
+    for path in lab.state.glob("record/labels.*"):
+        path.write_bytes(DAMAGE["a label edited"](path.read_bytes()))
     refused(lab.command("certificate"), "was changed or damaged")
     assert lab.command("restore").returncode == 0
     assert lab.command("certificate").returncode == 1
@@ -115,17 +117,19 @@ def test_another_projects_backup_is_not_mixed_in(lab, tmp_path):
 
 
 def test_a_ledger_from_a_newer_version_is_refused_untouched(lab):
-    (path,) = lab.state.glob("record/labels.*")
-    path.write_bytes(content := path.read_bytes().replace(b'"format":2', b'"format":999', 1))
+    path = next(lab.state.glob("record/labels.*"))
+    path.write_bytes(content := path.read_bytes().replace(b'"format":3', b'"format":999', 1))
     refused(lab.command("run"), "Upgrade potato_engine")
     refused(lab.command("restore"), "Upgrade potato_engine")
     assert path.read_bytes() == content
 
 
 def test_a_tracked_file_stops_growing_at_its_limit(lab, monkeypatch):
-    monkeypatch.setattr(part, "FILE_BYTES", 10_000)
-    for _ in range(5):
-        lab.label(lab.sheet(size=20, rest=True))
+    monkeypatch.setattr(copies, "FILE_BYTES", 10_000)
+    before, desk, truth = set(lab.state.glob("record/labels.*")), Project(lab.path).desk(), lab.truth
+    for _ in range(10):
+        desk.submit([Label(task.id, "mood", truth[task.id], "a") for task in desk.tasks("a", 10, rest=True)])
     shutil.rmtree(lab.state / "local")
-    assert len(list(lab.state.glob("record/labels.*"))) > 3
+    sizes = [path.stat().st_size for path in set(lab.state.glob("record/labels.*")) - before]
+    assert len(sizes) > 2 and max(sizes) < 15_000
     assert lab.call("status")["human_labels"] == lab.before["human_labels"] + 100

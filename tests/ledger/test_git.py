@@ -47,14 +47,15 @@ def test_git_is_given_the_record_and_nothing_else(lab):
 def test_a_diff_shows_each_label_on_a_line_of_its_own(lab):
     ids = lab.sheet("ann", 5)
     lab.label(ids, "ann")
-    added = [json.loads(line[1:]) for line in lab.repository.git("diff").splitlines() if line.startswith("+{")]
+    lab.repository.commit()
+    added = [json.loads(line[1:]) for line in lab.repository.git("show").splitlines() if line.startswith("+{")]
     labels = [each for each in added if each.get("event") == "Labelled"]
     assert [(each["item"], each["value"], each["annotator"]) for each in labels] == [
         (item, lab.truth[item], "ann") for item in ids
     ]
 
 
-@pytest.mark.parametrize("back", [["checkout", "."], ["reset", "--hard", "HEAD~"], ["stash", "-u"]])
+@pytest.mark.parametrize("back", [["clean", "-fd"], ["reset", "--hard", "HEAD~"], ["stash", "-u"]])
 def test_an_older_record_is_noticed_and_the_fuller_one_wins(lab, back):
     lab.label(lab.sheet(size=20))
     lab.repository.commit()
@@ -104,6 +105,26 @@ def test_two_branches_of_one_checkout_merge(lab):
     lab.repository.commit()
     git("merge", "--no-edit", "two")
     assert lab.repository.clone().labelled() == set(ids) and len(set(ids)) == 20
+
+
+@pytest.mark.parametrize("sittings", [1, 20])
+def test_two_clones_made_in_turn_at_one_path_merge(lab, sittings):
+    ids = []
+    for _ in range(4):
+        lab.label(new := lab.sheet(size=1))
+        ids += new
+    waiting = lab.sheet(size=2 * sittings)
+    lab.repository.commit()
+    for at, branch in enumerate(("one", "two")):
+        other = colleague(lab)
+        other.repository.git("checkout", "-b", branch)
+        for item in waiting[at::2]:
+            other.label([item])
+        other.repository.commit()
+        other.repository.git("push", "origin", branch)
+    for branch in ("one", "two"):
+        lab.repository.git("merge", "--no-edit", branch)
+    assert lab.repository.clone().labelled() == {*ids, *waiting}
 
 
 def test_two_branches_that_make_the_same_plan_have_made_one_test(tmp_path):
@@ -177,7 +198,7 @@ def test_a_file_that_was_never_committed_is_missed_and_named(lab):
     other = colleague(lab)
     ours = set(other.folder.glob("*/record/labels.*"))
     other.label(other.sheet(size=5))
-    (theirs,) = set(other.folder.glob("*/record/labels.*")) - ours
+    theirs = max(set(other.folder.glob("*/record/labels.*")) - ours)
     pull(lab, other)
     lab.finish()
     lab.repository.commit()

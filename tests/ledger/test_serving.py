@@ -57,7 +57,7 @@ def test_audits_that_refute_the_claim_reach_ci_however_the_server_ends(repositor
         give(server, 40, wrongly=True)
         server.process.send_signal(ending)
         server.process.wait()
-    repository.git("commit", "-am", "Audit")
+    repository.commit()
     assert repository.clone().status()["contracts"][0]["state"] == "violated"
 
 
@@ -76,7 +76,9 @@ def test_a_push_through_the_hook_loses_no_label_of_a_running_server(repository, 
         new = repository.folder.with_name("new.jsonl")
         new.write_text((repository.folder / "items.jsonl").read_text().replace('"r', '"n').replace("kettle", "iron"))
         Project(repository.config).apply(new)
-        give(server, 10)
+        give(server, 5)
+        repository.git("add", "config.state")
+        give(server, 5)
         (repository.folder / "README.md").write_text("# Kettle reviews\n")
         repository.git("add", "README.md")
         repository.git("commit", "-m", "Describe the data", **variables)
@@ -91,7 +93,9 @@ def test_a_push_through_the_hook_loses_no_label_of_a_running_server(repository, 
 
 def test_a_stash_is_popped_although_labels_came_in_between(repository):
     with serving(repository.config, "--annotator", "a", "--rest") as server:
-        given = give(server, 5)
+        given = give(server, 1)
+        repository.commit()
+        given += give(server, 5)
         repository.git("stash")
         given += give(server, 5)
         repository.git("stash", "pop")
