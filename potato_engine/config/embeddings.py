@@ -20,7 +20,7 @@ class Embeddings(Section):
     api_key: str | None = Field(None, repr=False)
     """For `model`. Write `${NAME}` to read it from the environment."""
     price: float | None = Field(None, ge=0, allow_inf_nan=False)
-    """For `model`: US dollars per million tokens. `budgets.model_usd` needs it for a hosted API."""
+    """For `model`: US dollars per million tokens. `budgets.model_usd` needs it for a hosted API, or with a key."""
     local: str | None = Field(None, min_length=1)
     """A Hugging Face model, or a folder, with `onnx/model.onnx` and `tokenizer.json`, such as
     `Xenova/all-MiniLM-L6-v2`. It needs the `embeddings` extra."""

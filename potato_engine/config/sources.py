@@ -117,7 +117,7 @@ class LlmSettings(SourceSettings):
     mixed_models: bool = False
     """Go on when the server names another model than it did for earlier answers, as when replicas differ in name."""
     price: Price | None = None
-    """What tokens cost. `budgets.model_usd` needs it for a hosted API."""
+    """What tokens cost. `budgets.model_usd` needs it for a hosted API, or with a key. It may be 0."""
     timeout: float = Field(60, gt=0, allow_inf_nan=False)
     """Seconds to wait for one reply."""
     concurrency: int | None = Field(None, ge=1, le=10_000)

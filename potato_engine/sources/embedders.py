@@ -29,7 +29,7 @@ def embedder(config: Config, settings: Embeddings, spending: AnswerStore) -> Abs
 @contextmanager
 def _remote(config: Config, settings: Embeddings, spending: AnswerStore) -> Iterator[Embed]:
     from potato_engine.sources.llm.sdk import connected
-    from potato_engine.sources.llm.servers import resolve
+    from potato_engine.sources.llm.servers import resolve, sends_key
 
     keys = settings.model_dump(include={"model", "endpoint_type", "base_url", "api_key"})
     server = LlmSettings.model_validate({"id": "embeddings", "kind": "llm", **keys})
@@ -56,8 +56,8 @@ def _remote(config: Config, settings: Embeddings, spending: AnswerStore) -> Iter
         return vectors
 
     with connected(server, retries=config.labeling_engine.runtime.retries) as client:
-        if cap is not None and settings.price is None and not resolve(server)[0].private:
-            raise LabelError("budgets.model_usd needs embeddings.price for a hosted API. Add it.")
+        if cap is not None and settings.price is None and (sends_key(server) or not resolve(server)[0].private):
+            raise LabelError("budgets.model_usd needs embeddings.price with a hosted API or a key. Add it: 0 if free.")
         yield embed
 
 

@@ -49,7 +49,7 @@ def request_lines(source: LlmSource, work: Sequence[tuple[Job, Ints]], adapted: 
             except UnaskableError as error:
                 job.store.add(job.register(), [Call(item.key, item.id, failure=str(error))])
                 continue
-            if left is not None and (left := left - most) < 0 and most:
+            if (left := left - most) < 0 and most:
                 if written:
                     return
                 raise source.cap_reached(sum(len(rows) for _, rows in work))

@@ -26,7 +26,7 @@ _log = logging.getLogger("potato_engine")
 
 
 class StoppedError(Exception):
-    """Another request has ended the run."""
+    """Another request, or a signal, has ended the run."""
 
 
 class Client:
@@ -114,7 +114,7 @@ class Client:
         if self.stopped.is_set():
             self._journal.settle(held, 0.0)
             raise StoppedError
-        started, load, cost = monotonic(), self.active, max(held, most)
+        started, load, cost = monotonic(), self.active, held
         self._in_flight += 1
         try:
             reply = await self._transport.post(body)

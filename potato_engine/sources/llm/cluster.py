@@ -1,7 +1,7 @@
 """The same workers on a Ray cluster.
 
 Items go out in blocks through Ray Data, a few blocks for each worker at a time. Only this process writes to the
-ledger. Each block carries its share of the cap, which is on record before it leaves.
+ledger. Each block carries the most that it may spend, which is on record before it leaves.
 """
 
 import atexit
@@ -35,7 +35,7 @@ _LOSSES_IN_A_ROW = 3
 @dataclass
 class _Block:
     items: list[Item]
-    allowance: float | None = None
+    allowance: float = 0.0
 
 
 @dataclass
@@ -54,7 +54,7 @@ def run_on_ray(
     items: Iterator[Item],
     total: int,
     write: Callable[[list[Call], float], None],
-    allowance: Callable[[], float | None],
+    allowance: Callable[[], float],
 ) -> None:
     """As `Workers.run`. `allowance` gives what is left of the cap."""
     ray = _connect()
@@ -63,12 +63,11 @@ def run_on_ray(
     size = min(_LARGEST_BLOCK, -(-total // (workers * _BLOCKS_PER_WORKER)))
     # A small block goes first and alone, so that an unfit endpoint costs next to nothing.
     waiting = deque([_Block(list(islice(items, FIRST_ITEMS)))])
-    losses, margin, meter, is_first = 0, 1.5, assignment.requests.meter, True
+    losses, margin, meter = 0, 1.5, assignment.requests.meter
     while waiting:
-        # The first block shows whether a source with no price is charged.
-        left = allowance() if meter.price or meter.dearest or is_first else None
-        blocks, is_first = _funded(waiting, assignment, left, margin), False
-        write([], sum(block.allowance or 0 for block in blocks))
+        left = allowance()
+        blocks = _funded(waiting, assignment, left, margin)
+        write([], sum(block.allowance for block in blocks))
         unfinished = dict(enumerate(blocks))
         error, answered = None, 0
         for index, outcome in _run(ray, assignment, blocks, workers):
@@ -79,7 +78,7 @@ def run_on_ray(
                 assignment.requests.check_model(assignment.served_model, next(iter(models), None))
             except EndpointError as mixed:
                 outcome.calls, outcome.error = [], mixed
-            write(outcome.calls, outcome.usd - (block.allowance or 0))
+            write(outcome.calls, outcome.usd - block.allowance)
             answered += len(outcome.calls)
             meter.dearest = max([meter.dearest, *(call.usd or 0 for call in outcome.calls)])
             if sound := {call.key for call in outcome.calls if call.failure is None}:
@@ -98,25 +97,25 @@ def run_on_ray(
         if losses == _LOSSES_IN_A_ROW:
             raise EndpointError("Ray's workers keep failing. Check that each has this version of potato_engine.")
         if not answered and not unfinished:
-            if blocks[0].allowance == left:
+            if blocks[0].allowance >= left:
                 raise CapError
             margin *= 2
         while len(waiting) < workers * _BLOCKS_PER_WORKER and (more := list(islice(items, size))):
             waiting.append(_Block(more))
 
 
-def _funded(waiting: deque[_Block], assignment: Assignment, left: float | None, margin: float) -> list[_Block]:
+def _funded(waiting: deque[_Block], assignment: Assignment, left: float, margin: float) -> list[_Block]:
     """Take the blocks that the cap has room for. The last may get less than it needs; its worker stops there."""
     requests = assignment.requests
     blocks: list[_Block] = []
-    while waiting and (left is None or left > 0 or not blocks):
+    is_free = not (requests.meter.price or requests.meter.dearest)
+    while waiting and (is_free or left > 0 or not blocks):
         blocks.append(block := waiting.popleft())
-        if left is not None:
-            longest = max(sum(map(len, item.values)) for item in block.items)
-            body = requests.body(requests.prompt.harmless())[0] + bytes(longest)
-            most = requests.meter.most(body, requests.parameters.limit) * requests.samples
-            block.allowance = min(left, margin * most * len(block.items))
-            left -= block.allowance
+        longest = max(sum(map(len, item.values)) for item in block.items)
+        body = requests.body(requests.prompt.harmless())[0] + bytes(longest)
+        most = requests.meter.most(body, requests.parameters.limit) * requests.samples
+        block.allowance = min(max(left, 0.0), margin * most * len(block.items))
+        left -= block.allowance
     return blocks
 
 

@@ -49,9 +49,7 @@ class Provider:
                 uploaded = self._client.files.create(
                     file=("requests.jsonl", file), purpose="batch", timeout=_TRANSFER_SECONDS
                 )
-            sent = Sent(
-                self._source.name, _field(uploaded, "id"), count, 0.0 if self._source.allowance() is None else most
-            )
+            sent = Sent(self._source.name, _field(uploaded, "id"), count, most)
             self._source.store.add("", [], sent.held_usd)
             self._pending.sent.append(sent)
             self._pending.save()

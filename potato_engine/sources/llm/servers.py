@@ -102,6 +102,11 @@ def secrets(settings: LlmSettings) -> list[str]:
         return [settings.api_key] if settings.api_key and len(settings.api_key) >= 4 else []
 
 
+def sends_key(settings: LlmSettings) -> bool:
+    """Whether requests carry a key, be it in a header or in the address."""
+    return bool(settings.api_key or secrets(settings))
+
+
 def scrub(text: str, hidden: Sequence[str]) -> str:
     """Servers echo keys."""
     for secret in hidden:

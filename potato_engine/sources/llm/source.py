@@ -1,6 +1,7 @@
 """A chat model as a source."""
 
 import logging
+import math
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +24,7 @@ from potato_engine.sources.llm.cost import Meter
 from potato_engine.sources.llm.pending import Pending
 from potato_engine.sources.llm.prompt import Prompt
 from potato_engine.sources.llm.request import Requests
-from potato_engine.sources.llm.servers import DIALECTS, Address, dialect, resolve, secrets
+from potato_engine.sources.llm.servers import DIALECTS, Address, dialect, resolve, secrets, sends_key
 from potato_engine.sources.llm.unfit import REMEDIES, UnfitError
 from potato_engine.sources.recorded import Job, Recipe, RecordedSource
 from potato_engine.tables.pool import Pool
@@ -133,10 +134,10 @@ class LlmSource(RecordedSource):
             )
         return cells.replace_strict(prints, return_dtype=pl.String)
 
-    def allowance(self) -> float | None:
+    def allowance(self) -> float:
         """What is left of the cap."""
         cap = self.config.labeling_engine.budgets.model_usd
-        return None if cap is None else cap - self.store.spent_usd()
+        return math.inf if cap is None else cap - self.store.spent_usd()
 
     def cap_reached(self, left: int) -> LabelError:
         return LabelError(
@@ -156,15 +157,18 @@ class LlmSource(RecordedSource):
             raise self.problem(str(error)) from None
 
     def require_price(self) -> None:
-        """Under a cap, only what may be the user's own server can do without one."""
+        """Under a cap, only the user's own server, asked with no key, can do without one."""
         settings = self.settings
-        if self.allowance() is None or settings.price or dialect(settings).self_hosted:
+        if self.allowance() == math.inf or settings.price:
+            return
+        if dialect(settings).self_hosted and not sends_key(settings):
             return
         is_paid = settings.endpoint_type != "openai" and DIALECTS[settings.endpoint_type].key_variable
-        if is_paid or dialect(settings).key_variable or not all(each.private for each in self._addresses()):
+        is_paid = is_paid or dialect(settings).key_variable or sends_key(settings)
+        if is_paid or not all(each.private for each in self._addresses()):
             raise self.problem(
                 "budgets.model_usd cannot be kept without the model's price. Add it in dollars per million tokens, "
-                "as in price: {input: 0.2, output: 1.2}."
+                "as in price: {input: 0.2, output: 1.2}, or price: {input: 0, output: 0} if the model is free."
             )
         self._warn("Source %s is on a private address and has no price, so it counts as free unless it reports a cost.")
 
@@ -205,7 +209,7 @@ class LlmSource(RecordedSource):
         assignment, allowance = self.assignment(job, rows), self.allowance()
         tally = _Tally(job, len(rows), progress)
         try:
-            with self.store.writing_often(durable=allowance is not None and self.settings.price is not None):
+            with self.store.writing_often(durable=allowance < math.inf and self.settings.price is not None):
                 if self.config.labeling_engine.runtime.executor == "ray":
                     from potato_engine.sources.llm.cluster import run_on_ray
 

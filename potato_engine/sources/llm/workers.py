@@ -2,8 +2,12 @@
 
 import asyncio
 import gc
+import logging
+import signal
+import threading
 from collections.abc import Coroutine, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from time import monotonic
 from typing import Any
@@ -21,10 +25,15 @@ from potato_engine.sources.llm.servers import Address
 from potato_engine.sources.llm.transport import Transport
 from potato_engine.sources.llm.unfit import FIRST_ITEMS, PROBES, UnfitError, is_all_in_vain, is_hopeless, unfit
 from potato_engine.sources.recorded import Item
+from potato_engine.text import counted
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _LATER_ITEMS = 50
 """So many failures in a row put in doubt a source that has worked."""
+LAST_WAIT = 30
+"""Seconds that a run which is told to stop waits for the replies that it has paid for."""
+
+_log = logging.getLogger("potato_engine")
 
 
 @dataclass
@@ -64,9 +73,9 @@ class Workers:
         self._doubtful: list[Call] = []
         self._error: Exception | None = None
         self._seen, self._checking = 0, False
+        working = asyncio.create_task(self._work_through())
         try:
-            async with asyncio.TaskGroup() as self._group:
-                self._hire()
+            await asyncio.shield(working)
             if not (self._error or assignment.has_worked) and is_all_in_vain(self._doubtful):
                 raise self._unfit(self._doubtful)
             is_unfit = isinstance(self._error, UnfitError) and self._error.calls
@@ -74,11 +83,25 @@ class Workers:
                 await journal.record(*self._doubtful)
             if self._error:
                 raise self._error
+        except asyncio.CancelledError:
+            self._client.stopped.set()
+            if journal.holds:
+                paid = counted(journal.holds, "request")
+                _log.warning("Waiting up to %d s for %s already paid for. Ctrl-C stops at once.", LAST_WAIT, paid)
+                await asyncio.wait([working], timeout=LAST_WAIT)
+            raise
         finally:
+            working.cancel()
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([working])
             try:
-                journal.flush()
+                journal.close()
             finally:
                 await transport.close()
+
+    async def _work_through(self) -> None:
+        async with asyncio.TaskGroup() as self._group:
+            self._hire()
 
     def _hire(self) -> None:
         while self._client.workers < self.pacer.level and (item := next(self._items, None)):
@@ -182,16 +205,49 @@ def run_to_end(work: Coroutine[Any, Any, None]) -> None:
     thresholds = gc.get_threshold()
     gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
-        with ThreadPoolExecutor(1) as thread:
+        with _ending_in_order(), ThreadPoolExecutor(1) as thread:
             try:
                 running = thread.submit(loop.run_until_complete, task)
-                # Once polars has installed its signal handler, Ctrl-C does not interrupt a wait with no end.
-                while not wait([running], timeout=0.1).done:
-                    pass
+                try:
+                    _wait_for(running)
+                finally:
+                    loop.call_soon_threadsafe(task.cancel)
+                    _wait_for(running)
                 running.result()
             finally:
+                # After a second Ctrl-C, replies are no longer waited for.
                 loop.call_soon_threadsafe(task.cancel)
     finally:
         gc.set_threshold(*thresholds)
         if not loop.is_running():
             loop.close()
+
+
+def _wait_for(running: Future[None]) -> None:
+    # Once polars has installed its signal handler, Ctrl-C does not interrupt a wait with no end.
+    while not wait([running], timeout=0.1).done:
+        pass
+
+
+@contextmanager
+def _ending_in_order() -> Iterator[None]:
+    """Where SIGTERM or SIGHUP would kill the process, it acts as Ctrl-C within this block, and kills it afterwards."""
+    names = ("SIGTERM", "SIGHUP") if threading.current_thread() is threading.main_thread() else ()
+    deadly = [each for each in signal.Signals if each.name in names and signal.getsignal(each) == signal.SIG_DFL]
+    received: list[int] = []
+
+    def interrupt(number: int, _: object) -> None:
+        received.append(number)
+        # A closed terminal may signal twice.
+        if len(received) == 1:
+            raise KeyboardInterrupt
+
+    try:
+        for each in deadly:
+            signal.signal(each, interrupt)
+        yield
+    finally:
+        for each in deadly:
+            signal.signal(each, signal.SIG_DFL)
+        if received:
+            signal.raise_signal(received[0])
