@@ -26,7 +26,7 @@ class AltTest(PanelSettings):
     metric: Literal["accuracy", "neg_rmse"] | None = Field(None, validation_alias=AliasChoices("metric", "scoring"))
     """How a label is scored against the others. The default is `accuracy` for classes and `neg_rmse` for ratings."""
     tolerance: float | None = Field(None, ge=0, lt=1)
-    """With `accuracy`, ratings this close, as a share of the scale, match. The default is 0, or 0.05 for numbers."""
+    """With `accuracy`, ratings this close, as a share of the scale, match. Without it, they must be equal."""
     votes: int | None = Field(None, ge=3, le=100)
     """How many people label each item. The default is `humans.overlap_k`, and at least 3."""
     min_items_per_annotator: int = Field(30, ge=1)

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from potato_engine.arrays import Floats
-from potato_engine.text import fold
+from potato_engine.arrays import Floats, Mask
+from potato_engine.text import counted, fold
 
 _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?", re.IGNORECASE)
 # 1,234 is left out: it may be a thousand or a fraction.
@@ -101,4 +101,27 @@ class Question:
         gap = np.abs(first - second)
         if self.scale == "nominal":
             return np.minimum(gap, 1.0)
-        return gap / (self.bounds[1] - self.bounds[0] if self.bounds else len(self.labels) - 1)
+        return gap / self._span
+
+    @property
+    def _span(self) -> float:
+        return self.bounds[1] - self.bounds[0] if self.bounds else len(self.labels) - 1
+
+    def reach(self, tolerance: float | None) -> float:
+        """A tolerance, which is a share of the scale, in the number's own units or in whole steps."""
+        if not tolerance or self.scale == "nominal":
+            return 0.0
+        return tolerance * self._span if self.bounds else math.floor(tolerance * self._span + 1e-9)
+
+    def leeway(self, tolerance: float | None) -> str:
+        """The sentence that ends a claim, and gives its tolerance in the user's units. Empty without one."""
+        if not (reach := self.reach(tolerance)):
+            return ""
+        amount = f"{reach:,.12g}" if self.bounds else counted(int(reach), "step")
+        return f" An answer within {amount} of people's label counts as right."
+
+    def is_wrong(self, answers: Floats, truth: Floats, tolerance: float | None) -> Mask:
+        """The one meaning of wrong: missing, or further from people's label than the tolerance."""
+        # A label is stored with 15 digits, and an answer may have more.
+        rounding = 5e-15 * np.abs(answers)
+        return ~(np.abs(answers - truth) <= self.reach(tolerance) * (1 + 1e-9) + rounding)

@@ -9,6 +9,7 @@ from potato_engine.config.base import ContractSettings
 from potato_engine.config.question import Question
 
 NUMBER_TOLERANCE = 0.05
+"""Numbers this close, as a share of their range, are near each other. Up to version 0.2, they counted as right."""
 
 
 class SelectiveRisk(ContractSettings):
@@ -22,7 +23,8 @@ class SelectiveRisk(ContractSettings):
     per_class: bool = False
     """Bound the error of each predicted class, with a threshold for each."""
     tolerance: float | None = Field(None, ge=0, lt=1)
-    """The loss up to which an answer counts as right: steps or distance over the scale's range."""
+    """How far off a number or rating may be and count as right, as a share of the range: on 0 to 200, 0.01 allows 2.
+    Without it, an answer must equal people's label."""
     scope: Literal["kept", "dataset"] = "kept"
     """`dataset` finishes the job: people label until every item has a label, and the bound is for the whole output."""
     learn: bool = True
@@ -55,6 +57,13 @@ class SelectiveRisk(ContractSettings):
             raise ValueError(f"error is a share between 0 and 1{hint}")
         return error
 
+    @field_validator("tolerance", mode="before")
+    @classmethod
+    def _is_a_share_of_the_range(cls, tolerance: object) -> object:
+        if isinstance(tolerance, int | float) and tolerance >= 1:
+            raise ValueError("tolerance is a share of the range, below 1. To allow 2 on 0 to 200, write 0.01")
+        return tolerance
+
     def check(self, question: Question) -> None:
         """Raise ValueError if the contract makes no sense for this question."""
         by_class = [key for key in ("per_class", "calibrate", "distill") if getattr(self, key)]
@@ -71,16 +80,9 @@ class SelectiveRisk(ContractSettings):
         if self.features and not (self.finishes and self.learn):
             raise ValueError("features is for the learner of scope: dataset. Remove it, or any learn and method key")
 
-    def tolerance_for(self, question: Question) -> float:
-        if self.tolerance is not None:
-            return self.tolerance
-        return NUMBER_TOLERANCE if question.scale == "number" else 0.0
-
     def meaning_of_wrong(self, question: Question) -> str:
-        tolerance = self.tolerance_for(question)
-        margin = f", by more than {tolerance:g} of the scale" if tolerance else ""
+        margin = f", by more than {self.tolerance:g} of the scale" if self.tolerance else ""
         return f"Wrong means different from the label of the people who labelled the sample{margin}."
 
     def is_wrong(self, question: Question, answers: Floats, truth: Floats) -> Mask:
-        """A missing answer or label is wrong. The margin forgives rounding in a loss that equals the tolerance."""
-        return ~(question.loss(answers, truth) <= self.tolerance_for(question) + 1e-12)
+        return question.is_wrong(answers, truth, self.tolerance)

@@ -8,8 +8,9 @@ from pydantic import TypeAdapter
 
 from potato_engine.config.base import ContractSettings
 from potato_engine.config.engine import AnyContract
+from potato_engine.config.panel import AltTest
 from potato_engine.config.question import Question
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
 
 if TYPE_CHECKING:
     from potato_engine.contracts.base import SomeContract
@@ -36,7 +37,15 @@ def contract_type(kind: str, *, finishes: bool = False) -> "type[SomeContract]":
 def contract_for(settings: ContractSettings, question: Question, plan: Container[str] = ()) -> "SomeContract":
     """`plan` is the keys of a stored plan. In format 1, `scope: dataset` climbed a ladder."""
     finishes = isinstance(settings, SelectiveRisk) and settings.finishes and "ladders" not in plan
-    return contract_type(settings.kind, finishes=finishes)(settings, question)
+    return contract_type(settings.kind, finishes=finishes)(_with_tolerance(settings, question, 0.0), question)
+
+
+def _with_tolerance(settings: ContractSettings, question: Question, default: float) -> ContractSettings:
+    """A contract that matches numbers always names its tolerance, so a record with none is from version 0.2."""
+    matches = isinstance(settings, SelectiveRisk) or (isinstance(settings, AltTest) and settings.metric == "accuracy")
+    if matches and question.scale == "number" and getattr(settings, "tolerance", None) is None:
+        return settings.model_copy(update={"tolerance": default})
+    return settings
 
 
 def stored_contract(
@@ -44,4 +53,5 @@ def stored_contract(
 ) -> "SomeContract":
     """The contract of a recorded test."""
     keys: ContractSettings = TypeAdapter(AnyContract).validate_python(settings)
-    return contract_for(keys, TypeAdapter(Question).validate_python(question), plan)
+    asked = TypeAdapter(Question).validate_python(question)
+    return contract_for(_with_tolerance(keys, asked, NUMBER_TOLERANCE), asked, plan)

@@ -56,5 +56,6 @@ def judge_amended(contract: SomeContract, plan: BaseModel, counts: BaseModel, al
         f"As amended, at most {wrong:,} of {subject} are wrong ({share:g}%"
         f"{' in each class' * settings.per_class}), with {100 * settings.confidence:g}% confidence."
     )
+    claim += contract.question.leeway(settings.tolerance)
     holds = all(each.holds(error) for each in moves.bounds) and not moves.unfinished
     return replace(verdict, met=verdict.met and holds, claim=claim)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -47,6 +48,18 @@ def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
 def _short(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 160 else text[:160] + "…"
+
+
+def state_tolerances(certificate: Certificate) -> None:
+    """Add to each claim the tolerance that formats 1 and 2 left out. For numbers, it was 5% unless one was set."""
+    for part in (certificate, *certificate.get("waves", ())):
+        for contract in part["contracts"]:
+            # `recompute` names whatever is impossible.
+            with suppress(*_IMPOSSIBLE):
+                if (basis := contract["basis"]) is not None:
+                    tested = recheck.contract_of(contract["tests"][basis])
+                    leeway = tested.question.leeway(getattr(tested.settings, "tolerance", None))
+                    contract["claim"] = contract["claim"].removesuffix(leeway) + leeway
 
 
 def recompute(certificate: Certificate) -> Iterator[str]:

@@ -14,7 +14,7 @@ from potato_engine.report.certificate import Certificate
 from potato_engine.report.checksums import checksums
 from potato_engine.report.gate import Check, gate
 from potato_engine.report.parse import misshapen, outsized, read_certificate
-from potato_engine.report.recompute import recompute, redraw
+from potato_engine.report.recompute import recompute, redraw, state_tolerances
 from potato_engine.tables.cells import unescaped
 from potato_engine.tables.formulas import DELIMITED
 from potato_engine.tables.read import read_table
@@ -39,6 +39,8 @@ def verify(
     if faults := _failed("format", misshapen(found)):
         return checks + faults
     certificate = cast(Certificate, found)
+    if certificate["format"] < 3:
+        state_tolerances(certificate)
     checks += _figures(certificate)
     if "evidence" in certificate:
         redrawn = "The samples were drawn again from the seed, and give the recorded counts."

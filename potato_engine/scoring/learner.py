@@ -92,10 +92,10 @@ def voters_of(machine: Machine, names: Sequence[str]) -> tuple[Voter, ...]:
     return tuple(Voter.of(name, machine.sources[name]) for name in names)
 
 
-def clues_of(machine: Machine, source: str | None, content: "Content") -> Clues:
+def clues_of(machine: Machine, source: str | None, content: "Content", tolerance: float | None = None) -> Clues:
     """From one `source`, or all that the machine uses."""
     voters = voters_of(machine, [source] if source else machine.cascade or list(machine.sources))
-    return Clues(machine.question, voters, machine.sources, content.numbers)
+    return Clues(machine.question, voters, machine.sources, content.numbers, near=tolerance or 0.0)
 
 
 def learn(clues: Clues, content: "Content", rows: Ints, truth: Floats, is_wrong: IsWrong) -> Guess:

@@ -101,9 +101,9 @@ class Pooled(Record):
         return Ranking(label, score, sources[self.voters[0].source].confidence, source, groups)
 
 
-def agree(question: Question, first: Floats, second: Floats) -> Mask:
+def agree(question: Question, first: Floats, second: Floats, near: float = NUMBER_TOLERANCE) -> Mask:
     if question.scale == "number":
-        return question.loss(first, second) <= NUMBER_TOLERANCE
+        return question.loss(first, second) <= near
     return np.asarray(first == second)
 
 

@@ -13,6 +13,7 @@ from scipy.special import logit
 
 from potato_engine.arrays import Floats, Ints, Mask, Vectors
 from potato_engine.config.question import Question
+from potato_engine.config.selective_risk import NUMBER_TOLERANCE
 from potato_engine.scoring.logit import Design
 from potato_engine.scoring.pooling import Voter, agree
 from potato_engine.sources.base import Answers
@@ -63,6 +64,8 @@ class Clues:
     """The rank of how typical the leading answer is of the row's text."""
     plain: bool = False
     """Whether confidence counts by its rank alone, so that a cut on the risk is a threshold on it."""
+    near: float = NUMBER_TOLERANCE
+    """How close a source's number must be to a candidate to support it, as a share of the range."""
 
     def answers(self, rows: Ints) -> Floats:
         """Rows by voters."""
@@ -93,7 +96,7 @@ class Clues:
     def terms(self, rows: Ints, candidates: Floats) -> Iterator[Term]:
         classes, answers = len(self.question.labels), self.answers(rows)
         codes = np.nan_to_num(candidates).astype(np.int64) if classes else np.zeros(candidates.shape, dtype=np.int64)
-        votes = agree(self.question, answers[:, None, :], candidates[:, :, None])
+        votes = agree(self.question, answers[:, None, :], candidates[:, :, None], self.near)
         ranks, weights = self._ranks(rows), self.weights(rows)
         support, ones = np.einsum("rcs,rs->rc", votes, weights), np.ones(candidates.shape)
         strengths = np.array([voter.strength for voter in self.voters]) / max(voter.strength for voter in self.voters)

@@ -16,11 +16,11 @@ from tests.support.lab import ACCURACY
 MOOD = Question("mood", "mood", "", "nominal", ("good", "bad"))
 
 
-def report(question, rows):
+def report(question, rows, tolerance=0.0):
     votes = {
         row: [Vote(name, label) for name, label in zip("abc", each, strict=False)] for row, each in enumerate(rows)
     }
-    by_question, by_person = agreement_of([question], {question.name: votes})
+    by_question, by_person = agreement_of([question], {question.name: votes}, lambda schema: tolerance)
     return {"agreement": by_question, "annotators": by_person}
 
 
@@ -68,9 +68,10 @@ def test_each_annotators_agreement_leaves_out_skips_and_lone_votes():
     assert found["agreement"]["mood"]["disagreement"] == pytest.approx(1 / 3)
 
 
-def test_numbers_agree_within_a_twentieth_of_their_range():
-    found = report(Question("age", "age", "", "number", bounds=(0, 100)), [(40, 45), (40, 46)])
-    assert found["agreement"]["age"]["disagreement"] == 0.5
+@pytest.mark.parametrize(("tolerance", "disagreement"), [(0, 1), (0.05, 0.5)])
+def test_numbers_agree_only_within_the_tolerance(tolerance, disagreement):
+    found = report(Question("age", "age", "", "number", bounds=(0, 100)), [(40, 45), (40, 46)], tolerance)
+    assert found["agreement"]["age"]["disagreement"] == disagreement
 
 
 def test_the_warning_needs_enough_items_and_an_error_below_peoples_own():

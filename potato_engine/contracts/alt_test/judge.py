@@ -9,7 +9,6 @@ from pydantic import AliasChoices, BaseModel, Field
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.panel import AltTest
 from potato_engine.config.question import Question
-from potato_engine.config.selective_risk import NUMBER_TOLERANCE
 from potato_engine.contracts.base import Figures, Verdict
 from potato_engine.contracts.panel.judge import SAME_PEOPLE, Panel, PanelPlan, Table
 from potato_engine.guarantee.order import Sample
@@ -143,10 +142,6 @@ class AltPanel(Panel[AltCounts]):
         return counts
 
     def _votes(self, evidence: Evidence, rows: Ints) -> Votes:
-        question, tolerance = self._question, self._settings.tolerance
-        if tolerance is None:
-            tolerance = NUMBER_TOLERANCE if question.scale == "number" else 0.0
-        low, high = question.bounds or (0, len(question.labels) - 1 if question.scale == "ordinal" else 0)
         votes = [evidence.votes[row][: None if self.own else self.plan.votes] for row in rows.tolist()]
         numbers: dict[str, int] = {}
         return Votes(
@@ -156,7 +151,7 @@ class AltPanel(Panel[AltCounts]):
             ),
             values=self._values(np.array([vote.label for each in votes for vote in each], np.float64)),
             scoring=self._scoring,
-            tolerance=tolerance * (high - low),
+            tolerance=self._question.reach(self._settings.tolerance),
         )
 
     def _values(self, codes: Floats) -> Floats:
@@ -177,7 +172,7 @@ def blank_figures(settings: AltTest) -> Figures:
 def judge(settings: AltTest, question: Question, plan: AltPlan, counts: AltCounts, alpha: float) -> Verdict:
     annotators, constant = counts.annotators, counts.constant
     classes = class_figures(settings, question, counts, alpha)
-    claim = _claim(settings, question, plan, counts, classes)
+    claim = _claim(settings, question, plan, counts, classes) + question.leeway(settings.tolerance)
     assumptions = [
         SAME_PEOPLE,
         "Annotators are compared on the items that they labelled, which nobody picked by the model's answers.",

@@ -18,7 +18,7 @@ from potato_engine.scoring import learner
 def risks(settings: SelectiveRisk, inputs: Inputs, labels: tuple[Ints, Floats], accuracy: float | None) -> Floats:
     """Each row's chance of a wrong answer: as the labels suggest, or moved to average a guessed `accuracy`."""
     content, is_wrong = content_for(settings, inputs), partial(settings.is_wrong, inputs.machine.question)
-    clues = learner.clues_of(inputs.machine, settings.source, content)
+    clues = learner.clues_of(inputs.machine, settings.source, content, settings.tolerance)
     if accuracy is None:
         return learner.learn(clues, content, *labels, is_wrong).risk
     risk = learner.guess(clues, {}, None, overrule=False).risk

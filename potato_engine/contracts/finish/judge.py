@@ -153,7 +153,8 @@ def verdict(settings: SelectiveRisk, question: Question, plan: Plan, counts: Cou
     assumptions = [settings.meaning_of_wrong(question)]
     if counts.blank:
         assumptions.append(f"People could not tell on {counts.blank:,} items, which have no label.")
-    return Verdict(met, _claim(settings, plan, counts if met else None), tuple(assumptions), figures, merit=counts.kept)
+    claim = _claim(settings, plan, counts if met else None) + question.leeway(settings.tolerance)
+    return Verdict(met, claim, tuple(assumptions), figures, merit=counts.kept)
 
 
 def _claim(settings: SelectiveRisk, plan: Plan, counts: Counts | None) -> str:

@@ -60,7 +60,7 @@ def _guess(settings: SelectiveRisk, part: Part, content: Content, shuffled: Ints
     is_wrong = partial(settings.is_wrong, machine.question)
     rows = shuffled[np.isin(shuffled, list(part.labels))]
     truth = np.array([part.labels[row] for row in rows.tolist()])
-    clues = learner.clues_of(machine, settings.source, content)
+    clues = learner.clues_of(machine, settings.source, content, settings.tolerance)
     if settings.learn:
         guess = learner.learn(clues, content, rows, truth, is_wrong)
         return guess, guess.risk

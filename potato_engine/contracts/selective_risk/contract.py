@@ -57,7 +57,7 @@ class SelectiveRiskContract(Contract[SelectiveRisk, Plan, Counts]):
 
     def audit_target(self, verdict: Verdict) -> tuple[float, float]:
         coverage = cast(float, verdict.figures["coverage"]) if self.settings.scope == "dataset" else 1
-        return min(self.settings.error / (coverage or 1), MOST_AUDIT_TARGET), self.settings.tolerance_for(self.question)
+        return min(self.settings.error / (coverage or 1), MOST_AUDIT_TARGET), self.settings.tolerance or 0.0
 
     def blank_figures(self) -> Figures:
         return {"threshold": None, "coverage": 0.0, "kept": 0, "curve": []}

@@ -242,7 +242,8 @@ def verdict(settings: SelectiveRisk, question: Question, plan: Plan, counts: Cou
             f"The bound is for the kept items as a whole. Of the {rows:,} that nobody has checked, at most {wrong:,} "
             f"({-(-1000 * wrong // max(rows, 1)) / 10:g}%) are wrong, with the same confidence.",
         )
-    return Verdict(bool(tops), _claim(settings, plan, kept), assumptions, figures, merit=kept)
+    claim = _claim(settings, plan, kept) + question.leeway(settings.tolerance)
+    return Verdict(bool(tops), claim, assumptions, figures, merit=kept)
 
 
 def _unchecked(tops: list[Rung], checked: Count) -> tuple[int, int]:

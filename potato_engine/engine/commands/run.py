@@ -150,5 +150,6 @@ def _look_at_dev(view: View, asked: Wanted, note: Callable[[str], None]) -> None
             )
         dev = {row: label for row, label in view.dev_truth(machine.question).items() if answers.asked[row]}
         if dev:
-            right = sum(answers.label[row] == label for row, label in dev.items())
+            wrong = view.setup.is_wrong(machine.question, answers.label[list(dev)], np.array(list(dev.values())))
+            right = len(dev) - wrong.sum()
             note(f'Source "{source}" agrees with people on {right:,} of {len(dev):,} dev items for {name}.')

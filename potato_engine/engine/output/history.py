@@ -4,7 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 
+from potato_engine.config.question import Question
 from potato_engine.engine.output.versions import what_changed
+from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.testing import dev_set, planning
@@ -88,20 +90,22 @@ def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> History
     )
 
 
+def _marks(setup: Setup, question: Question, trial: Trial, labels: dict[Key, float]) -> dict[str, bool]:
+    """By id, whether the trial's answer is right, for the items that have a label."""
+    given = {(item, content): answer for item, (content, answer) in trial.answers.items() if (item, content) in labels}
+    code = question.encode if question.option else setup.coders[question.name]
+    answers = np.array([None if each is None else code(each) for each in given.values()], dtype=np.float64)
+    wrong = setup.is_wrong(question, answers, np.array([labels[key] for key in given]))
+    return {item: not each for (item, _), each in zip(given, wrong, strict=True)}
+
+
 def _trials(view: View, name: str, tried: list[Trial], recipes: dict[str, str]) -> list[TrialReport]:
     machine = view.setup.inputs[name].machine
     dev = view.dev_truth(machine.question)
     random = {item for item, _ in view.index.dev_draws}
-    labels = dict(zip(view.setup.keys(list(dev)), map(machine.question.decode, dev.values()), strict=True))
+    labels = dict(zip(view.setup.keys(list(dev)), dev.values(), strict=True))
     trials = [trial for trial in tried if trial.question == name]
-    marks = [
-        {
-            item: answer == labels[item, content]
-            for item, (content, answer) in each.answers.items()
-            if (item, content) in labels
-        }
-        for each in trials
-    ]
+    marks = [_marks(view.setup, machine.question, each, labels) for each in trials]
     scored = [set(each) for each in marks if each]
     common = set.intersection(*scored) if scored else set()
     return [

@@ -45,24 +45,24 @@ def review(view: View) -> Review:
     hidden = view.may_yet_read()
     for name, inputs in view.setup.inputs.items():
         question = inputs.machine.question
-        for row, label in view.tallies[name].latest().items():
-            for source, answers in inputs.machine.sources.items():
-                differs = bool(answers.asked[row] and answers.label[row] != label)
-                if differs and hidden[row]:
-                    withheld += 1
-                elif differs:
-                    answer, confidence = answers.label[row], answers.confidence[row]
-                    found.append(
-                        Disagreement(
-                            id=pool.ids[row],
-                            fields=pool.fields(row),
-                            question=name,
-                            label=question.decode(label),
-                            answer=None if np.isnan(answer) else question.decode(answer),
-                            confidence=None if np.isnan(confidence) else float(confidence),
-                            source=source,
-                        )
+        labels = view.tallies[name].latest()
+        rows, truth = np.array(list(labels), dtype=np.int64), np.array(list(labels.values()))
+        for source, answers in inputs.machine.sources.items():
+            wrong = rows[answers.asked[rows] & view.setup.is_wrong(question, answers.label[rows], truth)]
+            withheld += int(hidden[wrong].sum())
+            for row in wrong[~hidden[wrong]].tolist():
+                answer, confidence = answers.label[row], answers.confidence[row]
+                found.append(
+                    Disagreement(
+                        id=pool.ids[row],
+                        fields=pool.fields(row),
+                        question=name,
+                        label=question.decode(labels[row]),
+                        answer=None if np.isnan(answer) else question.decode(answer),
+                        confidence=None if np.isnan(confidence) else float(confidence),
+                        source=source,
                     )
+                )
     found.sort(key=lambda each: (each.confidence is None, -(each.confidence or 0), each.id))
     return Review(found, withheld, _doubts(view))
 

@@ -9,9 +9,11 @@ import numpy as np
 from pydantic import BaseModel
 from xxhash import xxh3_128
 
+from potato_engine.arrays import Floats, Mask
 from potato_engine.config.model import Config
 from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
+from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
 from potato_engine.contracts import contract_for
 from potato_engine.contracts.base import Inputs, SomeContract, UnplannableError
 from potato_engine.engine.session.wording import Wordings
@@ -162,6 +164,14 @@ class Setup:
     def budget(self) -> int | None:
         return self.config.label_budget(len(self.pool))
 
+    def tolerance(self, schema: str) -> float:
+        """The least that a contract on this schema allows, so that whatever a judge counts as wrong is shown."""
+        contracts = (each for each in self.config.labeling_engine.contracts if each.schema_name == schema)
+        return min((each.tolerance or 0.0 for each in contracts if isinstance(each, SelectiveRisk)), default=0.0)
+
+    def is_wrong(self, question: Question, answers: Floats, truth: Floats) -> Mask:
+        return question.is_wrong(answers, truth, self.tolerance(question.schema))
+
     def find(self, ids: Iterable[str]) -> dict[str, tuple[int, str]]:
         """The row and content hash of each of these ids that the pool has."""
         wanted = list(ids)
@@ -210,6 +220,14 @@ class Setup:
                 given.update(np.where(np.isnan(values), -np.inf, values).astype("<f8").tobytes())
         return versions | {"answers": given.hexdigest()[:16]}
 
+    def _terms_digest(self, kind: str, question: Question, terms: dict[str, Any]) -> str:
+        """Up to version 0.2, no tolerance meant 5%. Such a test stands for a contract that now asks for 5%."""
+        stated, tested = digest(kind, terms), self.wordings.contracts
+        if question.bounds and terms.get("tolerance") == NUMBER_TOLERANCE and (question.name, stated) not in tested:
+            unstated = digest(kind, {name: value for name, value in terms.items() if name != "tolerance"})
+            return unstated if (question.name, unstated) in tested else stated
+        return stated
+
     def _claim(self, contract: SomeContract) -> Claim:
         settings, question = contract.settings, contract.question
         # Left out: `tests`, which a spent test has already turned into its alpha, and defaults, which releases add.
@@ -218,7 +236,7 @@ class Setup:
         terms = settings.model_dump(mode="json", exclude=free, exclude_defaults=True)
         columns = settings.model_copy(update={"features": ()}).columns() if contract.finishes else settings.columns()
         versions = self.versions[question.name] | {
-            "contract": digest(settings.kind, terms),
+            "contract": self._terms_digest(settings.kind, question, terms),
             "truth rule": digest(self.people if contract.several_votes else self.truth_rule),
         }
         versions |= {f"column {name}": self.pool.digest(name)[:16] for name in columns}

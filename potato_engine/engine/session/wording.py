@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from potato_engine.config.model import Config
 from potato_engine.config.schemas import Schema
-from potato_engine.ledger.records import Record, SameMeaning, Worded, digest
+from potato_engine.ledger.records import Planned, Record, SameMeaning, Worded, digest
 
 
 def worded(schema: Schema, instructions: str) -> Worded:
@@ -29,14 +29,17 @@ class Wordings:
     earlier: Mapping[tuple[str, str], Worded] = field(default_factory=dict)
     """By schema and digest, those on record."""
     edits: tuple[SameMeaning, ...] = ()
+    contracts: frozenset[tuple[str, str]] = frozenset()
+    """The question and the contract's digest of each test on record."""
 
     @classmethod
     def of(cls, config: Config, records: Iterable[Record] = ()) -> "Wordings":
-        found = [each for each in records if isinstance(each, Worded | SameMeaning)]
+        found = [each for each in records if isinstance(each, Worded | SameMeaning | Planned)]
         return cls(
             {schema.name: worded(schema, config.annotation_instructions) for schema in config.schemas},
             {(each.schema, each.wording): each for each in found if isinstance(each, Worded)},
             tuple(each for each in found if isinstance(each, SameMeaning)),
+            frozenset((e.question["name"], e.versions["contract"]) for e in found if isinstance(e, Planned)),
         )
 
     @property

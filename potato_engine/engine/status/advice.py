@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
 from potato_engine.contracts.base import Advice
 from potato_engine.engine.output.labels import rules_for
 from potato_engine.engine.queue import needs
@@ -111,6 +111,12 @@ def _stale(standing: Standing) -> Line:
         )
     elif last.id in view.index.void:
         cause = f"A part of the record was lost after test {last.number} was planned, so it no longer certifies."
+    elif claim.question.bounds and changed == ["contract"] and claim.settings == {"tolerance": 0} | last.settings:
+        cause = (
+            f"Test {last.number} counted an answer within {claim.question.reach(NUMBER_TOLERANCE):,.12g} of people's "
+            "label as right, which is no longer the default. If that is close enough, add tolerance: "
+            f"{NUMBER_TOLERANCE} to the contract, and the test counts again. A new test asks for equal numbers."
+        )
     else:
         cause = f"Changed since test {last.number}: {', '.join(changed)}."
         cause += " More labels cannot help until you undo the edit or start a new test."

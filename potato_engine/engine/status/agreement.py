@@ -1,13 +1,12 @@
 """How well people agree."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from math import isnan
 
 import numpy as np
 
 from potato_engine.config.question import Question
-from potato_engine.config.selective_risk import NUMBER_TOLERANCE
 from potato_engine.guarantee.votes import Vote
 from potato_engine.stats.agreement import best_accuracy, krippendorff_alpha, matches
 
@@ -16,9 +15,12 @@ _ITEMS_TO_WARN = 10
 
 
 def agreement_of(
-    questions: Sequence[Question], votes: Mapping[str, Mapping[int, list[Vote]]]
+    questions: Sequence[Question], votes: Mapping[str, Mapping[int, list[Vote]]], tolerance: Callable[[str], float]
 ) -> tuple[dict[str, dict[str, float | int | None]], dict[str, float]]:
-    """From the votes by question and row: the figures for each question, and each person's agreement."""
+    """From the votes by question and row: the figures for each question, and each person's agreement.
+
+    `tolerance` gives a schema's, within which two people agree.
+    """
     agreement: dict[str, dict[str, float | int | None]] = {}
     shared: Counter[str] = Counter()
     agreed: dict[str, float] = {}
@@ -29,8 +31,8 @@ def agreement_of(
         sizes = np.array([len(item) for item in overlap])
         items = np.repeat(np.arange(len(overlap)), sizes)
         values = np.array([vote.label for item in overlap for vote in item])
-        low, high = question.bounds or (0.0, 0.0)
-        share = matches(items, values, NUMBER_TOLERANCE * (high - low)) / (sizes[items] - 1)
+        reach = question.reach(tolerance(question.schema))
+        share = matches(items, values, reach) / (sizes[items] - 1)
         for vote, value in zip((vote for item in overlap for vote in item), share.tolist(), strict=True):
             shared[vote.annotator] += 1
             agreed[vote.annotator] = agreed.get(vote.annotator, 0.0) + value
@@ -40,7 +42,7 @@ def agreement_of(
             "items": len(overlap),
             "krippendorff_alpha": None if isnan(alpha) else alpha,
             "disagreement": 1 - rate,
-            "best_accuracy": best_accuracy(rate, len(question.labels)) if question.labels else None,
+            "best_accuracy": best_accuracy(rate, len(question.labels)) if question.labels and not reach else None,
         }
     return agreement, {name: agreed[name] / count for name, count in shared.items()}
 

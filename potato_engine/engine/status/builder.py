@@ -158,7 +158,7 @@ def _contract(standing: Standing, line: advice.Line) -> ContractReport:
         basis=records.index(result.running.record) if result else None,
     )
     if not verdict:
-        report["aim"], report["asked"] = aim_of(claim.contract.settings), asdict(claim.question)
+        report["aim"], report["asked"] = aim_of(claim.contract.settings, claim.question), asdict(claim.question)
     if inherited := view.inherited(claim.question.name, claim.kind):
         report["inherited"] = [InheritedTest(folder=e.folder, number=e.number, alpha=e.alpha) for e in inherited]
     if result and result.change:
@@ -227,7 +227,7 @@ def _sources(view: View) -> Iterator[SourceReport]:
         dev = view.dev_truth(inputs.machine.question, random=True)
         rows, labels = np.array(list(dev), dtype=np.int64), np.array(list(dev.values()))
         for source, answers in inputs.machine.sources.items():
-            right = (answers.label[rows] == labels)[answers.asked[rows]]
+            right = ~view.setup.is_wrong(inputs.machine.question, answers.label[rows], labels)[answers.asked[rows]]
             report = SourceReport(
                 id=source,
                 kind=kinds[source],
@@ -251,7 +251,8 @@ def _people(view: View) -> PeopleReport:
         for opinions in items.values():
             for name, opinion in opinions.items():
                 given[name] += [] if opinion.last.copy else [opinion.last]
-    agreement, by_person = agreement_of(view.setup.config.questions, {n: t.votes for n, t in view.tallies.items()})
+    votes = {name: tally.votes for name, tally in view.tallies.items()}
+    agreement, by_person = agreement_of(view.setup.config.questions, votes, view.setup.tolerance)
     annotators = []
     for name, labels in sorted(given.items()):
         seconds = [label.seconds for label in labels if label.seconds is not None]

@@ -255,7 +255,7 @@ def _audit(view: View, result: Result) -> AuditReport | None:
             break
         labels.append(votes[0].label)
     answers = np.array([each.answer for each in audits[: len(labels)]], dtype=np.float64)
-    errors = ~(claim.question.loss(answers, np.array(labels, dtype=np.float64)) <= terms[1] + 1e-12)
+    errors = claim.question.is_wrong(answers, np.array(labels, dtype=np.float64), terms[1])
     return audit_report(errors, len(audits) - len(labels), terms[0], claim.delta)
 
 

@@ -240,7 +240,7 @@ def simulated(lab, truth):
 
 
 def test_the_learner_mends_a_biased_number(tmp_path):
-    lab, rng = make(tmp_path), np.random.default_rng(0)
+    lab, rng = make(tmp_path, {"tolerance": 0.05}), np.random.default_rng(0)
     lab.schemas = [{"name": "mood", "annotation_type": "number", "description": "?", "min": 0, "max": 100}]
     truth = rng.uniform(10, 80, 600).round()
     for item, value in zip(lab.items, truth + 10 + rng.normal(0, 1.5, 600), strict=True):
