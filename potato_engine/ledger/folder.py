@@ -10,6 +10,7 @@ from pathlib import Path
 
 from potato_engine.errors import LabelError
 from potato_engine.patterns import is_pattern, matches
+from potato_engine.text import argument
 from potato_engine.version import __version__
 
 BUSY_SECONDS = 60
@@ -71,6 +72,19 @@ class StateFolder:
         paths = self.files(self.local) + self.files(self.tracked)
         return list(dict.fromkeys(path.name.partition(".")[0] for path in paths))
 
+    def refuse_if_left_behind(self, config_path: Path) -> None:
+        """Stop a config that has no state folder yet, if one that has lost its config lies beside it."""
+        for other in [] if self.path.exists() else sorted(self.path.parent.glob("*.state/")):
+            namesakes = (each for each in other.parent.iterdir() if each.stem == other.stem)
+            if any(StateFolder(other).stamps().values()) and not any(map(_is_config, namesakes)):
+                old, new = (argument(config_path.with_name(each.name)) for each in (other, self.path))
+                raise LabelError(
+                    f"{config_path} has no state folder, and {other.name} beside it has no config. Starting afresh "
+                    "would leave its labels behind, and pay for its answers again.\n"
+                    f"If you renamed the config, rename the folder too: mv {old} {new}\n"
+                    f"If this is a new project, give it a folder of its own: mkdir {new}"
+                )
+
     def stamps(self) -> Stamps:
         """Changes whenever anything is recorded, or git changes the record."""
         return stamp([*self.files(self.local), *self.files(self.tracked), *self.format_1])
@@ -123,6 +137,15 @@ class StateFolder:
             )
             cause = f"cannot write to the ledger ({error.strerror or error}). {remedy}"
             raise LabelError(f"{self.path}: {cause}. What was recorded before is safe.") from error
+
+
+def _is_config(path: Path) -> bool:
+    """Whether a file is a config, and not, say, the data that a config was named after."""
+    try:
+        with path.open("rb") as file:
+            return path.suffix in (".yaml", ".yml") or b"labeling_engine" in file.read(1_000_000)
+    except OSError:
+        return False
 
 
 def make_folder(folder: Path) -> None:

@@ -20,6 +20,7 @@ def change_links(
     if not config.is_file():
         raise LabelError(f"{config}: there is no such config. Check the path.")
     folder, ended = StateFolder.of(config), set(map(fold, revoke))
+    folder.refuse_if_left_behind(config)
     with Store(folder.path) as store:
         with store.transaction():
             store.revoke([*revoke, *([OWNER] if new_owner_link else [])])

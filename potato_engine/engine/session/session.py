@@ -51,6 +51,8 @@ class Session:
     def __init__(self, path: Path, given: "Given | None" = None) -> None:
         self.path, self.given = path, given
         self.folder = StateFolder.of(path)
+        if given or path.is_file():
+            self.folder.refuse_if_left_behind(path)
         self.ledger = Ledger(self.folder)
         self.answers = AnswerStore(self.ledger)
         self._asking = False
