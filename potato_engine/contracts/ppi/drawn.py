@@ -50,7 +50,8 @@ class Drawn:
         merged = merged.model_copy(update={"whole": self.whole and self.whole.count(evidence)})
         if self.units.cluster is None:
             return merged
-        each = Estimator(self.units.estimand, self.plan, _counts(table, np.ones(len(table), dtype=np.int64)))
+        one_by_one = _counts(table, np.ones(len(table), dtype=np.int64)).model_copy(update={"whole": merged.whole})
+        each = Estimator(self.units.estimand, self.plan, one_by_one)
         pool = Members(self.units.cluster, self.region, np.where(self._split[self.region], self.units.said, -1))
         alpha = min(tail(self.units.estimand.settings.confidence), self.plan.alpha)
         unseen = 0 if self.plan.edition == 1 else 1
