@@ -319,14 +319,16 @@ class Project:
         mean: bool = False,
         values: Mapping[str, float] | None = None,
         confidence: float | None = None,
+        about: str | None = None,
     ) -> "Estimated":
         """A further share, mean or difference from the labels in hand, asked as of a `ppi` contract. Exploratory."""
         from potato_engine.engine.commands.estimate import estimate
         from potato_engine.report.estimates import estimate_blocks
 
         keys = {"label": label, "by": by, "difference": difference, "values": values, "confidence": confidence}
+        keys |= {"estimand": "mean" if mean else None, "about": about}
         with self._session.reading() as view:
-            return shown(estimate(view, schema, keys | {"estimand": "mean" if mean else None}), estimate_blocks)
+            return shown(estimate(view, schema, keys), estimate_blocks)
 
     def plan(self, accuracy: float | None = None) -> "list[Forecast]":
         """What human labels would buy. `accuracy` is a guess; without one, the labels so far are used."""

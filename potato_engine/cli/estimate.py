@@ -27,6 +27,9 @@ def estimate(
         Several, typer.Option(metavar="LABEL=NUMBER", help="For a win rate or other mean. Repeat it for each label.")
     ] = None,
     confidence: Annotated[float | None, typer.Option(metavar="SHARE", help="The default is the contract's.")] = None,
+    about: Annotated[
+        str | None, typer.Option(metavar="pool|population", help="These items alone, or all like them. As in ppi.")
+    ] = None,
     output_format: FormatOption = Format.text,
 ) -> None:
     """Estimate another share, mean or difference from the labels in hand. Exploratory; spends nothing.
@@ -37,7 +40,7 @@ def estimate(
 
     values = dict(map(_label_and_number, value)) if value else None
     found = open_project(config).estimate(
-        schema, label=label, by=by, difference=difference, mean=mean, values=values, confidence=confidence
+        schema, label=label, by=by, difference=difference, mean=mean, values=values, confidence=confidence, about=about
     )
     print(json.dumps(found, indent=2) if output_format is Format.json else render_estimates(found))
 

@@ -45,11 +45,14 @@ class Limit(NamedTuple):
 
 
 class Metrics(ContractSettings):
-    """Each source's accuracy, precision, recall, F1 and κ over the whole pool, or its error on ratings."""
+    """Each source's accuracy, precision, recall, F1 and κ, or its error on ratings."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
     kind: Literal["metrics"] = "metrics"
+    about: Literal["pool", "population"] | None = None
+    """`population`, the default, is all items like these, and allows for the chance in which ones you have. `pool` is
+    these items alone."""
     source: str | None = None
     """The id of the source that the sample is stratified by and the gates are about. The default is the first."""
     compare_with: Names | None = None

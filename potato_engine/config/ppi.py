@@ -19,11 +19,14 @@ class Ppi(Rate):
     kind: Literal["ppi"] = "ppi"
     estimand: Literal["prevalence", "mean"] | None = None
     """`prevalence` is each label's share; `mean` is the mean rating, and the default for a `number` schema."""
+    about: Literal["pool", "population"] | None = None
+    """`pool` is these items alone. `population` is all items like them, and allows for the chance in which ones you
+    have. The default is `population` for a difference, and with `values` or `group_by`; otherwise `pool`."""
     method: Literal["score", "ppi++"] = "score"
     """`score` post-stratifies, and holds its stated coverage. `ppi++` is the textbook Wald interval, which covers
     less than it says when labels are few or a rate is small."""
     exact: bool = False
-    """Prove the coverage of every interval, which widens means, differences and shares over several groups."""
+    """Prove the coverage of every interval, which widens all but a share of the pool or of one group."""
     values: dict[str, float] | None = None
     """A number for each label, whose mean is then estimated: `{model_a: 1, tie: 0.5, model_b: 0}` is a win rate."""
     by: str | tuple[str, ...] | None = None
@@ -95,6 +98,11 @@ class Ppi(Rate):
         return self.method == "ppi++"
 
     @property
+    def speaks_of(self) -> Literal["pool", "population"]:
+        """`about`, with its default. Whoever compares systems means the systems, and not one set of prompts."""
+        return self.about or ("population" if self.difference or self.values or self.group_by else "pool")
+
+    @property
     def targeted(self) -> bool:
         return self.gated or self.max_width is not None
 
@@ -102,7 +110,7 @@ class Ppi(Rate):
     def whole(self) -> "Ppi":
         """The same figure for the whole pool, with nothing promised of it."""
         promises = dict.fromkeys(("by", "max_width", "at_most", "at_least"))
-        return self.model_copy(update={**promises, "difference": ()})
+        return self.model_copy(update={**promises, "difference": (), "about": self.speaks_of})
 
     def columns(self) -> list[str]:
         return [column for column in (*self.by_columns, self.pair_by, self.group_by) if column]

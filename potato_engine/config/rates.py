@@ -27,9 +27,9 @@ class Rate(ContractSettings):
     max_width: float | None = Field(None, gt=0)
     """The contract is met only if every interval is at most this wide, from end to end."""
     at_most: float | None = None
-    """A gate: met only if an exact test shows the figure to be at most this."""
+    """A gate: met only if a one-sided test shows the figure to be at most this."""
     at_least: float | None = None
-    """A gate: met only if an exact test shows the figure to be at least this."""
+    """A gate: met only if a one-sided test shows the figure to be at least this."""
 
     @property
     def gated(self) -> bool:

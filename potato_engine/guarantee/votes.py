@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from potato_engine.arrays import Floats, Mask
+from potato_engine.arrays import Floats, Ints, Mask
 
 SPARE_VOTES = 2
 """How many more people an item goes to, after skips and ties."""
@@ -70,6 +70,11 @@ class Evidence:
     """By row, one a person, in order of arrival with skips last. Read the first k; fewer than k is pending."""
     given: Mask = field(default_factory=lambda: np.zeros(0, dtype=bool))
     """For each row, whether people have given it a label to export, blind or not, and owe it no vote."""
+
+    def annotators(self, rows: Ints) -> int:
+        """How many people have given these rows a blind label."""
+        votes = (vote for row in rows.tolist() for vote in self.votes.get(row, ()))
+        return len({vote.annotator for vote in votes if not math.isnan(vote.label)})
 
 
 def votes_of(opinions: Mapping[str, Opinion], code: Callable[[str], float | None]) -> tuple[list[Vote], int]:

@@ -56,12 +56,15 @@ def _verdict(met: int, contracts: int) -> str:
 
 def _limits(certificate: Certificate) -> Iterator[str]:
     contracts = certificate["contracts"]
-    yield "Claims are about agreement with the people who labelled the sample, who can be wrong too."
+    who = "the one person" if len(certificate["people"]["annotators"]) == 1 else "the people"
+    yield f"Claims are about agreement with {who} who labelled the sample, who can be wrong too."
     if waves := certificate.get("waves"):
         items = f"{counted(waves[-1]['items'], 'item')} of the latest wave, “{waves[-1]['name']}”"
         yield f"They cover the {items}. Each wave's claims have their own chance of being wrong."
     else:
         yield f"They cover this pool of {counted(certificate['items'], 'item')}. New items must resemble it."
+    if any(contract.get("about") == "population" for contract in contracts):
+        yield "A claim about “all items like these” goes further, and takes those items as a random sample of them."
     if len(contracts) > 1:
         joint = confidence(certificate["joint_confidence"])
         several = any(len(listed(contract, "intervals")) > 1 for contract in contracts)

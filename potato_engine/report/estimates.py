@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from potato_engine.report.blocks import Block, Paragraph, Table
-from potato_engine.report.figures import INTERVAL_COLUMNS, in_shares, interval_row
+from potato_engine.report.blocks import Block, Paragraph
+from potato_engine.report.figures import in_shares, interval_table
 from potato_engine.report.text import render_block
 from potato_engine.report.wording import confidence
 from potato_engine.text import counted
@@ -14,11 +14,12 @@ if TYPE_CHECKING:
 
 
 def estimate_blocks(found: "Estimated") -> Iterator[Block]:
+    who = "one person" if found["annotators"] == 1 else "people"
     title = (
-        f"Exploratory: what people would say on {found['schema']}, from {counted(found['labels_read'], 'label')}, "
+        f"Exploratory: what {who} would say on {found['schema']}, from {counted(found['labels_read'], 'label')}, "
         f"with {confidence(found['confidence'])} confidence each"
     )
-    yield Table(title, INTERVAL_COLUMNS, [interval_row(each, shares=in_shares(found)) for each in found["intervals"]])
+    yield interval_table(title, found["intervals"], shares=in_shares(found))
     yield Paragraph("", " ".join(found["notes"]))
 
 

@@ -1,6 +1,6 @@
 """The tables and facts that status and the certificate both show."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from potato_engine.engine.summary import BudgetReport, ContractReport, PositionReport, TestRecord
@@ -8,7 +8,7 @@ from potato_engine.report.blocks import Table
 from potato_engine.report.wording import MISSING, dollars, figure, share
 from potato_engine.text import counted
 
-INTERVAL_COLUMNS = ("of", "estimate", "interval", "machine only", "people only")
+ABOUT = {"pool": "these items", "population": "all items like these"}
 
 
 def listed(contract: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
@@ -41,17 +41,29 @@ def result_tables(contract: ContractReport) -> list[Table]:
 
 def _intervals(contract: Mapping[str, Any]) -> Table:
     intervals = listed(contract, "intervals")
-    rows = [interval_row(interval, shares=in_shares(contract)) for interval in intervals]
     notes = []
     if contract["state"] != "met":
         notes.append("provisional, not certified" if contract.get("provisional") else "not certified")
     if any(interval.get("conditional") for interval in intervals):
         notes.append("a conditional one holds only if the judge is within the stated bounds")
     title = f"Intervals ({'; '.join(notes)})" if notes else "Intervals"
-    return Table(title, INTERVAL_COLUMNS, rows)
+    return interval_table(title, intervals, shares=in_shares(contract))
 
 
-def interval_row(interval: Mapping[str, Any], *, shares: bool) -> list[str]:
+def interval_table(title: str, intervals: Sequence[Mapping[str, Any]], *, shares: bool) -> Table:
+    """An interval stands in the column of what it is about."""
+    found = {about for each in intervals for about in _by_subject(each)}
+    subjects = [about for about in ("interval", *ABOUT) if about in found]
+    columns = ["of", "estimate", *(ABOUT.get(about, about) for about in subjects), "machine only", "people only"]
+    return Table(title, columns, [_interval_row(each, subjects, shares=shares) for each in intervals])
+
+
+def _by_subject(interval: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
+    wider = {"population": interval["population"]} if "population" in interval else {}
+    return {interval.get("about", "interval"): interval} | wider
+
+
+def _interval_row(interval: Mapping[str, Any], subjects: Sequence[str], *, shares: bool) -> list[str]:
     """A difference has its sign, and between shares is in points."""
     difference = interval.get("difference", False)
 
@@ -62,10 +74,14 @@ def interval_row(interval: Mapping[str, Any], *, shares: bool) -> list[str]:
     def span(of: Mapping[str, Any]) -> str:
         return f"{spell(of['low'])} to {spell(of['high'])}"
 
+    cells = {
+        about: span(each) + (", includes 0" if difference and each["low"] <= 0 <= each["high"] else "")
+        for about, each in _by_subject(interval).items()
+    }
     return [
         interval_name(interval),
         spell(interval["estimate"]) + " points" * (difference and shares),
-        span(interval) + ", includes 0" * (difference and interval["low"] <= 0 <= interval["high"]),
+        *(cells.get(about, MISSING) for about in subjects),
         spell(interval.get("machine_only")),
         f"{spell(people['estimate'])} ({span(people)})" if (people := interval.get("people_only")) else MISSING,
     ]

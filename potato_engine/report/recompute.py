@@ -21,6 +21,9 @@ MOST_AUDITS = 10_000_000
 # What figures that no engine wrote can set off in the statistics.
 _IMPOSSIBLE = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, MemoryError)
 
+# A certificate from before intervals said what they are about lacks these fields, and has other sentences.
+_LATER = frozenset({"annotators", "about", "population", "claim", "assumptions"})
+
 
 class _Spend(NamedTuple):
     round: object
@@ -43,6 +46,14 @@ def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
         and math.isclose(found, due, rel_tol=1e-7, abs_tol=1e-12)
     ):
         yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
+
+
+def _as_written(test: TestRecord, value: Any) -> Any:
+    """The part of a report or of counts that the version which wrote this test can be held to."""
+    counts_type = recheck.contract_of(test).counts_type
+    if "annotators" not in counts_type.model_fields or "annotators" in (test["counts"] or {}):
+        return value
+    return json.loads(json.dumps(value), object_hook=lambda each: {k: v for k, v in each.items() if k not in _LATER})
 
 
 def _short(value: object) -> str:
@@ -93,7 +104,8 @@ def _recounted(place: str, test: TestRecord, evidence: dict[str, Any], *, latest
     if latest:
         # As the kind reads them, since a later format may have added a count.
         stored = recheck.contract_of(test).counts_type.model_validate_json(json.dumps(test["counts"]))
-        yield from differences(f"{place}.counts", stored.model_dump(mode="json"), counts, "the evidence gives")
+        found, due = _as_written(test, [stored.model_dump(mode="json"), counts])
+        yield from differences(f"{place}.counts", found, due, "the evidence gives")
     elif test["met"]:
         # The evidence also holds the labels of later tests, so it may show more than this one did, but never less.
         now = recheck.rejudge({**test, "counts": counts})
@@ -206,7 +218,7 @@ def _findings(place: str, contract: ContractReport, test: TestRecord, verdict: V
         due |= {"state": decided} | ({"test": test["number"], "alpha": test["alpha"]} if decided == "met" else {})
     elif contract["state"] not in ("insufficient", "infeasible", *["stale"] * ("amendment" in contract)):
         yield f'{place}.state is "{contract["state"]}", but test {test["number"]} is current and was not passed'
-    yield from _fields(place, contract, due, f"test {test['number']} gives")
+    yield from _fields(place, _as_written(test, contract), _as_written(test, due), f"test {test['number']} gives")
 
 
 def _audit(place: str, audit: Mapping[str, Any], test: TestRecord, verdict: Verdict) -> Iterator[str]:

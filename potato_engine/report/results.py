@@ -129,6 +129,8 @@ def render_simulation(simulation: "Simulation") -> str:
             notes.append(one_line(f"{found[0]['id']}: {found[0]['message']}"))
     if any("intervals" in each for each in runs[0]["contracts"]):
         notes.append("Where a contract has several intervals, wrong claims counts the first.")
+    if any(each.get("about") == "population" for each in runs[0]["contracts"]):
+        notes.append("Every run has these same items, so a claim about all items like them is checked only on these.")
     return "\n".join([*lines, "", *aligned(rows), *notes])
 
 

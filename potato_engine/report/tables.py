@@ -18,7 +18,8 @@ _ENDS = ("estimate", "low", "high")
 _COLUMNS = {
     **dict.fromkeys(("contract", "state", "table", "figure", "column"), pl.String),
     **dict.fromkeys((*_ENDS, "confidence", "machine_only", *(f"people_only_{end}" for end in _ENDS)), pl.Float64),
-    **dict.fromkeys(("text", "document"), pl.String),
+    **dict.fromkeys(("text", "document", "about"), pl.String),
+    **dict.fromkeys(("population_low", "population_high"), pl.Float64),
 }
 # Beside TeX's own signs: those that babel or the end of a row would act on, and those that pdfLaTeX lacks.
 _LATEX = str.maketrans(
@@ -50,7 +51,8 @@ def _figures(contract: Mapping[str, Any]) -> Iterator[dict[str, object]]:
         yield {"figure": "coverage", "estimate": contract["coverage"]}
     for each in listed(contract, "intervals"):
         alone = {f"people_only_{end}": (each.get("people_only") or {}).get(end) for end in _ENDS}
-        numbers = {name: each.get(name) for name in (*_ENDS, "machine_only")}
+        numbers = {name: each.get(name) for name in (*_ENDS, "machine_only", "about")}
+        numbers |= {f"population_{end}": each.get("population", {}).get(end) for end in ("low", "high")}
         yield {"table": "Intervals", "figure": interval_name(each), **numbers, **alone}
     for table in listed(contract, "tables"):
         for name, *cells in table["rows"]:

@@ -27,7 +27,9 @@ def _point(contract: Mapping[str, Any]) -> dict[str, Any]:
     if intervals := listed(contract, "intervals"):
         main = next((each for each in intervals if each.get("difference")), intervals[0])
         span = {key: main[key] for key in ("estimate", "low", "high")}
-        return {"name": interval_name(main), "shares": in_shares(contract), **span}
+        # The name keeps a figure of one wave's items apart from those of their population.
+        name = interval_name(main) + (", of the wave's items" if main.get("about") == "pool" else "")
+        return {"name": name, "shares": in_shares(contract), **span}
     if basis_of(contract) and (kept := contract.get("coverage")) is not None:
         return {"name": "machine answers kept", "shares": True, "estimate": kept, "low": kept, "high": kept}
     return {}

@@ -1,11 +1,15 @@
 """The result of estimating a rate or a mean, and the checks that such estimators share."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats
+
+About = Literal["pool", "population"]
+"""An interval is about the items in hand, or about all that they are a random sample of."""
 
 
 @dataclass(frozen=True)

@@ -37,12 +37,24 @@ class Line:
     def exact(self, alpha: float) -> Floats:
         """Exact for this pool. With clusters, no narrower than the approximate limits for new ones."""
         exact = self.scaled(self.strata.exact_limits(self.contrast, alpha))
-        if self.inflation is None:
-            return exact
-        low, high = self.approximate(alpha)
-        return np.stack([np.minimum(exact[0], low), np.maximum(exact[1], high)])
+        return exact if self.inflation is None else _hull(exact, self.approximate(alpha))
+
+    def widened(self, limits: Floats, alpha: float) -> Floats:
+        """The pool's `limits`, widened to the approximate ones for its population."""
+        return _hull(limits, self.scaled(self.strata.population_limits(self.contrast, alpha)))
+
+    def exact_for_population(self, alpha: float) -> Floats:
+        """Half of `alpha` bounds the pool's figure, and half its distance from the population's (Hoeffding, 1963)."""
+        squares = self.strata.size[0].sum(axis=1) @ self.contrast**2
+        margin = self.span * np.sqrt(squares * np.log(2 / alpha) / 2)
+        least = -1 if self.contrast.min() < 0 else 0
+        return np.clip(self.exact(alpha / 2) + np.array([[-margin], [margin]]), *self.scaled(np.array([least, 1])))
 
     def around(self, limits: Floats) -> Floats:
         """The estimate and the two limits, widened to hold it."""
         estimate = self.scaled(self.strata.average(self.contrast, self.strata.likely))
         return np.stack([estimate, np.minimum(limits[0], estimate), np.maximum(limits[1], estimate)])
+
+
+def _hull(first: Floats, second: Floats) -> Floats:
+    return np.stack([np.minimum(first[0], second[0]), np.maximum(first[1], second[1])])

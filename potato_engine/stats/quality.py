@@ -1,4 +1,4 @@
-"""How good each source is over a whole pool, from people's labels on a stratified sample of it."""
+"""How good each source is over a pool or its population, from people's labels on a stratified sample of it."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -12,6 +12,7 @@ import numpy as np
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.stats import formulas
 from potato_engine.stats.exact_limits import Count, counted_limit
+from potato_engine.stats.interval import About
 from potato_engine.stats.resampling import Formula, Labelled, Resampled
 
 MOST_CLASSES = 50
@@ -118,10 +119,17 @@ class Quality:
     """Every figure, with each limit at one-sided level `alpha`."""
 
     def __init__(
-        self, sample: Labelled, said: Sequence[Sequence[Said]], agreed: Sequence[bool], scale: Scale, alpha: float
+        self,
+        sample: Labelled,
+        said: Sequence[Sequence[Said]],
+        agreed: Sequence[bool],
+        scale: Scale,
+        alpha: float,
+        about: About,
     ) -> None:
         """`said` and `agreed` are `described` of each stratum."""
         self.sample, self.said, self.agreed, self.scale, self.alpha = sample, said, agreed, scale, alpha
+        self._population = about == "population"
         self._found: dict[Key, Figure] = {}
         self._kinds: dict[tuple[int, int | None], tuple[Ints, Floats]] = {}
 
@@ -132,13 +140,14 @@ class Quality:
 
     def _figure(self, key: Key) -> Figure:
         formula = self.formula(key, self.present)
-        estimate, exact = self.sample.estimate(formula), self._counted(key)
+        estimate, exact = self.sample.estimate(formula), None if self._population else self._counted(key)
         if exact:
             low, high = exact
         elif key.figure == "macro_f1" and not self._smooth(key):
             low, high = self._class_by_class(key)
         else:
-            low, high = self._resampled.limits(formula, *self._kinds_of(key))
+            kinds = [self._kinds_of(key), *([self._kinds_outside(key, formula)] if self._population else [])]
+            low, high = self._resampled.limits(formula, *map(np.concatenate, zip(*kinds, strict=True)))
         if math.isnan(estimate):
             return Figure(None, formula.least, formula.most, True)
         return Figure(estimate, min(low, estimate), max(high, estimate), bool(exact))
@@ -161,7 +170,7 @@ class Quality:
 
     @cached_property
     def _resampled(self) -> Resampled:
-        return Resampled(self.sample, self.alpha)
+        return Resampled(self.sample, self.alpha, population=self._population)
 
     @cached_property
     def counts(self) -> Floats:
@@ -213,6 +222,13 @@ class Quality:
             table = np.array(rows, dtype=np.float64)
             self._kinds[key.source, key.minus] = table[:, 0].astype(np.int64), table[:, 1:]
         return self._kinds[key.source, key.minus]
+
+    def _kinds_outside(self, key: Key, formula: Formula) -> tuple[Ints, Floats]:
+        """As `_kinds_of`, beyond the pool: there a source may give any answer, and two that agree here may differ."""
+        codes = formula.probes if key.answer is None else (key.answer,)
+        pairs = np.array(list(product(codes, codes[:1] if key.minus is None else codes)), dtype=np.float64)
+        is_source = np.arange(len(self.said[0])) == key.source
+        return np.full(len(pairs), -1), np.where(is_source, pairs[:, :1], pairs[:, 1:])
 
     def _counted(self, key: Key) -> tuple[float, float] | None:
         """Exact limits, for a share of a known set of items that lies in at most two strata."""

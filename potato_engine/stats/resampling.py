@@ -3,6 +3,8 @@
 Each stratum's labels are reweighted by the Bayesian bootstrap (Rubin, 1981). Each limit also allows for one more item,
 of the kind and in the stratum that would move it furthest, as Fay and Feuer's (1997) does for a weighted sum of
 counts. For one share this is close to Clopper and Pearson's limit. In general its level is simulated, not proved.
+
+For the population that the pool was drawn from, the strata's sizes are redrawn too, and none counts as finite.
 """
 
 from collections.abc import Callable
@@ -89,8 +91,8 @@ class Labelled:
 class Resampled:
     """One set of draws, for limits at one-sided level `alpha`."""
 
-    def __init__(self, sample: Labelled, alpha: float) -> None:
-        self.sample, stratum, labels = sample, sample.stratum, sample.labels
+    def __init__(self, sample: Labelled, alpha: float, *, population: bool) -> None:
+        self.sample, self.population, stratum, labels = sample, population, sample.stratum, sample.labels
         draws = int(max(_LEAST_DRAWS, min(_DRAWS_IN_TAIL / alpha, _MOST_NUMBERS / len(stratum))))
         self.rank = int(alpha * (draws + 1)) - 1
         # NumPy promises never to change this generator, so a certificate verifies under any version.
@@ -102,10 +104,12 @@ class Resampled:
         gammas /= (gammas @ (stratum[:, None] == np.arange(len(labels))))[:, stratum]
         # This allowance for a finite stratum gives the hypergeometric limit for an event never seen.
         part = np.clip(labels / sample.sizes, 1e-12, 1 - 1e-12)
-        unknown = np.ones(len(part)) if sample.weighted else (labels < sample.sizes) * part / -np.log1p(-part)
+        unknown = (labels < sample.sizes) * part / -np.log1p(-part)
+        unknown = np.ones(len(part)) if sample.weighted or population else unknown
         # The bootstrap's variance is (n − 1)/(n + 1) of the unbiased one.
         spread = np.minimum(unknown * (1 + _WHOLE_ITEMS * part), 1) * np.sqrt((labels + 1) / np.maximum(labels - 1, 1))
-        self.items = (self.share + spread[stratum] * (gammas - self.share)) * sample.sizes[stratum]
+        sizes = random.standard_gamma(sample.sizes, (draws, len(labels))) if population else sample.sizes
+        self.items = (self.share + spread[stratum] * (gammas - self.share)) * sizes[..., stratum]
         heaviest = np.zeros(len(labels))
         np.maximum.at(heaviest, stratum, sample.weight)
         self.worth, self.reach = mass / heaviest, unknown * sample.sizes
@@ -116,7 +120,7 @@ class Resampled:
         return float((self.reach / self.worth).max())
 
     def limits(self, formula: Formula, strata: Ints, answers: Floats) -> tuple[float, float]:
-        """`strata` and `answers` list the kinds of item that the pool holds."""
+        """`strata` and `answers` list the kinds of item that there may be. Stratum −1 is one outside the pool."""
         sample = self.sample
         totals = sample.known @ formula.features(sample.answers, np.nan_to_num(sample.label))
         if self.rank < 0 or np.isnan(formula.value(totals)):
@@ -138,12 +142,18 @@ class Resampled:
             options = _with_each_label(formula, sample.answers[untold])
             features[untold] = options[value(totals + options, np.inf).argmin(axis=0), np.arange(untold.sum())]
         means = ((sample.stratum == np.arange(len(sample.sizes))[:, None]) * self.share) @ features
-        centre, moves = sample.sizes @ means, (possible - means[strata]) * self.reach[strata, None]
+        centre, drawn, worth = sample.sizes @ means, self.items @ features, self.worth[strata]
+        if self.population:
+            # No stratum has a fixed size, so the unseen item is added, and takes no other's place.
+            moves = possible * np.append(self.reach / self.worth, 1)[strata, None]
+            trials = 2 * moves
+        else:
+            moves = (possible - means[strata]) * self.reach[strata, None]
+            trials = moves * 2 / (worth[:, None] + 2)
         # Rounded, so that a tie is broken in the same way on every machine.
-        harm = value(centre + moves * 2 / (self.worth[strata, None] + 2), np.inf).round(11)
+        harm = value(centre + trials, np.inf).round(11)
         label, kind = np.unravel_index(harm.argmin(), harm.shape)
-        drawn = self.items @ features
-        moved = drawn + moves[label, kind] * self.unseen / (self.worth[strata[kind]] + self.unseen)
+        moved = drawn + moves[label, kind] * self.unseen / (1 if self.population else worth[kind] + self.unseen)
         limit = float(np.partition(value(moved, -np.inf), self.rank)[self.rank])
         if formula.biased:
             # The estimate is off by the draws' bias, and the draws by as much again.

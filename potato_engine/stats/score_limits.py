@@ -28,6 +28,20 @@ def unseen_margin(variance: Floats, step: Floats, alpha: float) -> Floats:
     return margin
 
 
+def skewed_margin(variance: Floats, step: Floats, alpha: float) -> Floats:
+    """The margin d that solves d² = z² · variance + c · step · d, as in Bernstein's inequality.
+
+    A mean that is d lower has more items at the end of the scale, each worth at most `step`, and so more variance.
+    With c = −1.05 ln α, the limit for a rare event is just beyond Poisson's exact one, which for 3 events is 7.75.
+
+    >>> float(3 + skewed_margin(np.array(3.0), np.array(1.0), 0.05).round(2))
+    7.83
+    """
+    half = -1.05 * np.log(alpha) * step / 2
+    margin: Floats = half + np.sqrt(half**2 + ndtri(alpha) ** 2 * variance)
+    return margin
+
+
 def lower_limit(weights: Floats, rates: Floats, labels: Floats, alpha: float) -> Floats:
     """The least Σ weight · rate that the score test does not reject at one-sided level `alpha` (Wilson, 1927).
 

@@ -2,11 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from potato_engine.stats.interval import tail
+from potato_engine.stats.interval import About, tail
 from potato_engine.stats.labels import as_names, coded, numbers, weights
 from potato_engine.stats.quality import (
     LEAST_LABELS,
@@ -40,13 +41,15 @@ def metrics(
     bounds: tuple[float, float] | None = None,
     inclusion: ArrayLike | None = None,
     confidence: float = 0.9,
+    about: About = "pool",
 ) -> PoolMetrics:
     """Accuracy, precision, recall, F1, κ and the confusion matrix over the labelled and unlabelled items together.
 
     `human` is people's labels on a uniform random sample, or on one drawn with these `inclusion` probabilities.
     `machine` is the answers on those items, and `machine_unlabelled` on the rest: arrays, or a mapping of them by
     source. With the scale's `bounds`, labels are ratings, and the figures are `mae` and `correlation`. A missing answer
-    is a wrong one, and a missing label counts at both extremes. The method is that of `stats.resampling`.
+    is a wrong one, and a missing label counts at both extremes. To speak of the sources themselves, and not only of
+    these items, give `about="population"`. The method is that of `stats.resampling`.
 
     >>> human, judge = ["fail"] * 20 + ["pass"] * 80, ["fail"] * 16 + ["pass"] * 84
     >>> recall = metrics(human, judge, ["fail"] * 160 + ["pass"] * 840).classes["fail"].recall
@@ -54,6 +57,8 @@ def metrics(
     (0.8, 0.64, 0.92)
     """
     alpha, given = tail(confidence), as_names(human, "human")
+    if about not in get_args(About):
+        raise ValueError(f'about is {about!r}, but it must be "pool" or "population".')
     seen, rest = (
         dict(each) if isinstance(each, Mapping) else {"machine": each} for each in (machine, machine_unlabelled)
     )
@@ -79,7 +84,7 @@ def metrics(
     sizes, read = np.bincount(stratum), len(label)
     sample = Labelled.merged(sizes, stratum[:read], answers[:read], label, weights(inclusion, read))
     said, agreed = zip(*(described(answers[stratum == index], scale) for index in range(len(sizes))), strict=True)
-    quality, names = Quality(sample, said, agreed, scale, alpha), list(seen)
+    quality, names = Quality(sample, said, agreed, scale, alpha, about), list(seen)
     by_source = {name: quality.report(source, labels) for source, name in enumerate(names)}
     differences = {
         name: {figure: quality.figure(Key(figure, minus=other)) for figure in scale.overall}

@@ -14,7 +14,7 @@ import numpy as np
 from potato_engine.arrays import Floats, Ints
 from potato_engine.stats.betting import mean_upper_bound
 from potato_engine.stats.exact_limits import Count, counted_limit
-from potato_engine.stats.score_limits import lower_limit, unseen_margin
+from potato_engine.stats.score_limits import lower_limit, skewed_margin, unseen_margin
 
 _OUTLIER_WEIGHT = 0.3
 _MOST_COUNTED = 20_000
@@ -169,9 +169,7 @@ class Strata:
         # The share of a stratum that is unknown. Clusters stand for new ones, of which none is known.
         unknown = 1 - labels / np.maximum(size, 1) if inflation is None else np.ones_like(size)
         factor = 1 if inflation is None else inflation[:, None, None]
-        heaviest = np.zeros(self.size.shape[1])
-        np.maximum.at(heaviest, self.draws.region, self.draws.weight)
-        step = np.abs(weights) * (labels > 0) * np.minimum(factor * heaviest[regions, None] / self.mass[:, regions], 1)
+        step = np.abs(weights) * np.minimum(factor * self._heaviest[:, regions], 1)
         step *= np.sqrt(unknown)
         offset = np.minimum(signed, 0).sum(axis=(2, 3))
         if self.is_counts:
@@ -181,6 +179,31 @@ class Strata:
         estimate = (np.abs(weights) * (labels > 0) * rates).sum(axis=(2, 3))
         margin = unseen_margin(variance.sum(axis=(2, 3)), (step * rates).max(axis=(2, 3)), alpha)
         return _ends(offset + np.maximum(estimate - margin, 0))
+
+    def population_limits(self, contrast: Floats, alpha: float) -> Floats:
+        """As `score_limits`, for the population that the pool's items are independent draws from.
+
+        The variance is that of double sampling for stratification (Cochran, 1977, section 12.2): within strata, with no
+        allowance for a finite pool, and between them, since their sizes are chance too.
+        """
+        regions, weights = self._weights(contrast)
+        signed, read = np.stack([weights, -weights]), self.labels[:, regions] > 0
+        rates = np.where(signed < 0, 1 - self.rates[1][:, regions], self.rates[0][:, regions]) * read
+        variance = (np.where(signed < 0, *self._variance[::-1, :, regions]) * weights**2).sum(axis=(2, 3))
+        # The two groups of a difference each vary around their own mean.
+        for side in (weights.clip(min=0), -weights.clip(max=0)):
+            gaps = rates - (side * rates).sum(axis=(2, 3), keepdims=True)
+            variance += (side * np.abs(contrast[regions, None]) * gaps**2).sum(axis=(2, 3))
+        step = (np.abs(weights) * self._heaviest[:, regions] * rates).max(axis=(2, 3))
+        lowest = (np.abs(weights) * rates).sum(axis=(2, 3)) - skewed_margin(variance, step, alpha)
+        return _ends(np.minimum(signed, 0).sum(axis=(2, 3)) + np.maximum(lowest, 0))
+
+    @cached_property
+    def _heaviest(self) -> Floats:
+        """The largest share of each stratum that one label stands for; 0 where it has none."""
+        heaviest = np.zeros(self.size.shape[1])
+        np.maximum.at(heaviest, self.draws.region, self.draws.weight)
+        return (self.labels > 0) * np.minimum(heaviest[:, None] / self.mass, 1)
 
     @cached_property
     def _variance(self) -> Floats:

@@ -162,7 +162,8 @@ class Constrained:
         settings, findings = self.settings, self.estimator.findings(alpha)
         if not settings.bounded:
             return findings
-        (free,) = findings.figures
+        # The bounds are on this pool's judge, so nothing is said of a population.
+        free = replace(findings.figures[0], population=None)
         if self.plan.sample.edition > 1 and settings.measured:
             low, high = self._exact(self._labels_level)
             free = replace(free, low=min(low, free.estimate), high=max(high, free.estimate))

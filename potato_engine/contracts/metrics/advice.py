@@ -8,11 +8,9 @@ from potato_engine.arrays import Floats
 from potato_engine.contracts.base import Advice, Figures
 from potato_engine.contracts.metrics.judge import Findings
 from potato_engine.contracts.metrics.wording import Wording, number, span
+from potato_engine.contracts.ppi.advice import remedy_for, too_far
 from potato_engine.stats.quality import Key
 from potato_engine.stats.resampling import Labelled
-
-_POWER = 1.5
-"""A margin this many times the bound's own passes about four times in five."""
 
 
 def shortfall(findings: Findings) -> Advice:
@@ -29,17 +27,13 @@ def shortfall(findings: Findings) -> Advice:
             return Advice(True, f"{found}, and the gate is {words.terms(gate)}. More labels are unlikely to pass it.")
         if not gate.passed:
             reason = f"{subject} is about {number(gate.key, estimate)}, but could be {number(gate.key, gate.bound)}"
-            ratio = _POWER * abs(gate.bound - estimate) / max(abs(gate.limit.value - estimate), 1e-9)
+            ratio = too_far(estimate, gate.bound, gate.limit.value)
             misses.append((ratio, f"{reason}, and the gate is {words.terms(gate)}."))
     if not misses:
         return Advice(True, "No item in the sample has both an answer and a label. `label review` shows them.")
-    (ratio, reason), read, pool = max(misses), findings.sample.labels.sum(), findings.sample.sizes.sum()
-    # Variance falls with 1/n − 1/N.
-    labels = math.ceil(1 / ((1 / read - 1 / pool) / ratio**2 + 1 / pool) - 1e-6)
-    if labels <= read:
-        return Advice(True, f"{reason} Have another person take the items that were skipped.")
-    remedy = f"About {labels:,} labels in all would do: raise budgets.human_labels and start a new test."
-    return Advice(True, f"{reason} {remedy}", labels - int(read))
+    (ratio, reason), read = max(misses), int(findings.sample.labels.sum())
+    remedy, labels = remedy_for(ratio, read, int(findings.sample.sizes.sum()), findings.plan.about)
+    return Advice(True, f"{reason} {remedy}", max(labels - read, 0))
 
 
 def true_values(findings: Findings, keys: list[Key], answers: Floats, truth: Floats) -> list[float]:

@@ -8,7 +8,7 @@ import numpy as np
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.metrics import Metrics
 from potato_engine.contracts import prefixes
-from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Test, UnplannableError, Verdict
+from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Method, Test, UnplannableError, Verdict
 from potato_engine.contracts.fixed import FixedTest
 from potato_engine.contracts.metrics import advice, planner, wording
 from potato_engine.contracts.metrics.judge import Findings, gated
@@ -26,10 +26,9 @@ class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts]):
     plan_type = MetricsPlan
     counts_type = MetricsCounts
     method = (
-        "People labelled a random sample, blind to the machine's answers. Each metric was estimated for the whole pool "
-        "by weighting the sample within strata of those answers. Accuracy and precision have exact hypergeometric "
-        "intervals where they span at most two strata. Other intervals come from a stratified Bayesian bootstrap "
-        "(Rubin, 1981), with each limit allowing for one unseen item of the worst kind, after Fay and Feuer (1997)."
+        "People labelled a random sample, blind to the machine's answers. Each metric was estimated by weighting the "
+        "sample within strata of those answers. Intervals come from a stratified Bayesian bootstrap (Rubin, 1981), "
+        "with each limit allowing for one unseen item of the worst kind, after Fay and Feuer (1997)."
     )
     citations = (
         "Rubin (1981). The Bayesian bootstrap. Annals of Statistics. doi:10.1214/aos/1176345338.",
@@ -47,14 +46,15 @@ class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts]):
         except ValueError as error:
             raise UnplannableError(str(error)) from error
         items = Items(inputs, sources)
-        return items.plan(planner.cuts(items, givens, gated=bool(gates)), givens.alpha, givens.own_rows is not None)
+        cuts = planner.cuts(items, givens, gated=bool(gates))
+        return items.plan(cuts, givens.alpha, givens.own_rows is not None, self.settings.about or "population")
 
     def planned_labels(self, plan: MetricsPlan) -> int:
         return sum(stratum.labels for stratum in plan.strata)
 
     def open(self, plan: MetricsPlan, inputs: Inputs, sample: Sample) -> MetricsTest:
         items = Items(inputs, plan.sources)
-        if items.plan(plan.strata, plan.alpha, sample.own) != plan:
+        if items.plan(plan.strata, plan.alpha, sample.own, plan.about) != plan:
             raise ValueError("the plan does not describe this pool")
         stratum = items.stratum(plan.strata)
         rows = prefixes.drawn(sample.order, stratum, np.array([each.labels for each in plan.strata]))
@@ -74,8 +74,16 @@ class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts]):
     def judge(self, plan: MetricsPlan, counts: MetricsCounts, alpha: float) -> Verdict:
         return wording.Wording(self.findings(plan, counts, alpha)).verdict()
 
+    def described(self, plan: MetricsPlan, counts: MetricsCounts) -> Method:
+        scope = "They are about the population that the pool was drawn from, so the strata's sizes were redrawn too."
+        if plan.about == "pool":
+            scope = (
+                "They are about the pool. Those of accuracy and precision over at most two strata are hypergeometric."
+            )
+        return Method(f"{self.method} {scope}", self.citations)
+
     def blank_figures(self) -> Figures:
-        return wording.blank_figures()
+        return wording.blank_figures(self.settings.about or "population")
 
     def truth_figures(
         self, plan: MetricsPlan, counts: MetricsCounts, test: Test[MetricsCounts], truth: Floats, labelled: Mask

@@ -96,6 +96,7 @@ class Findings:
             or (self.planned > sample.sizes).any()
             or ((codes < least) | (codes > most) | ((codes % 1 > 0) & bool(classes))).any()
             or (sample.weighted and not self.plan.own_sample)
+            or self.settings.about not in (None, self.plan.about)
             or self.settings.source not in (None, self.plan.sources[0])
             or any(len(each.said) != len(self.plan.sources) for each in self.plan.strata)
             or any(classes and sum(n for _, n in said) != each.size for each in self.plan.strata for said in each.said)
@@ -109,8 +110,8 @@ class Findings:
         return bool((labels >= np.minimum(sizes, 2)).all() and labels.sum() >= min(sizes.sum(), LEAST_LABELS))
 
     def _at(self, alpha: float) -> Quality:
-        strata = self.plan.strata
-        return Quality(self.sample, [each.said for each in strata], [each.agreed for each in strata], self.scale, alpha)
+        said, agreed = zip(*((each.said, each.agreed) for each in self.plan.strata), strict=True)
+        return Quality(self.sample, said, agreed, self.scale, alpha, self.plan.about)
 
     @cached_property
     def quality(self) -> Quality:

@@ -18,6 +18,7 @@ from potato_engine.errors import LabelError
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.spelling import suggest
 from potato_engine.stats import formulas
+from potato_engine.stats.interval import About
 from potato_engine.stats.quality import Scale, described, disputed
 from potato_engine.stats.resampling import Labelled
 from potato_engine.text import quoted
@@ -46,6 +47,8 @@ class MetricsPlan(Record):
     sources: Annotated[list[str], Field(min_length=1)]
     strata: Annotated[list[Stratum], Field(min_length=1)]
     own_sample: bool
+    about: About = "pool"
+    """Fixed with the plan. One that was stored without it is about the pool."""
 
 
 class People(Record):
@@ -69,6 +72,8 @@ class MetricsCounts(Record):
     weight: list[PositiveFloat]
     count: list[Positive]
     people: People
+    annotators: Whole = 0
+    """How many people gave the labels; 0 if that is not known."""
 
 
 def scale_of(question: Question) -> Scale:
@@ -125,7 +130,7 @@ class Items:
             raise ValueError("the plan leaves out a part of the pool")
         return found
 
-    def plan(self, cuts: Sequence[MetricsCut], alpha: float, own_sample: bool) -> MetricsPlan:
+    def plan(self, cuts: Sequence[MetricsCut], alpha: float, own_sample: bool, about: About) -> MetricsPlan:
         """Count what the cuts hold."""
         stratum, strata = self.stratum(cuts), []
         for index, cut in enumerate(cuts):
@@ -133,7 +138,7 @@ class Items:
             said, agreed = described(inside, self.scale)
             chosen = cut.model_dump(include=set(MetricsCut.model_fields))
             strata.append(Stratum(**chosen, size=len(inside), said=said, agreed=agreed))
-        return MetricsPlan(alpha=alpha, sources=list(self.sources), strata=strata, own_sample=own_sample)
+        return MetricsPlan(alpha=alpha, sources=list(self.sources), strata=strata, own_sample=own_sample, about=about)
 
     def counts(self, rows: Ints, stratum: Ints, weight: Floats, evidence: Evidence) -> MetricsCounts:
         """`stratum` is of every row of the pool, and `weight` of the `rows` that are read."""
@@ -147,6 +152,7 @@ class Items:
             weight=sample.weight.tolist(),
             count=sample.count.astype(np.int64).tolist(),
             people=self._people(rows, stands_for, evidence),
+            annotators=evidence.annotators(rows),
         )
 
     def _people(self, rows: Ints, weight: Floats, evidence: Evidence) -> People:

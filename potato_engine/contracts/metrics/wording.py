@@ -7,7 +7,8 @@ import numpy as np
 
 from potato_engine.contracts.base import Figures, Verdict
 from potato_engine.contracts.metrics.judge import Findings, Gate, judge_keys
-from potato_engine.contracts.ppi.wording import Table
+from potato_engine.contracts.ppi.wording import Table, covered, scope_note, whose
+from potato_engine.stats.interval import About
 from potato_engine.stats.quality import MOST_CLASSES, Figure, Key
 from potato_engine.text import quoted
 
@@ -16,9 +17,10 @@ _NOT_SHARES = ("kappa", "mae", "correlation")
 _MOST_COLUMNS = 10
 
 
-def blank_figures() -> Figures:
+def blank_figures(about: About) -> Figures:
     empty: Figures = {"metrics": {}, "by_source": {}, "differences": [], "intervals": [], "gates": [], "tables": []}
-    return empty | {"people_agreement": {"items": 0}, "provisional": True, "labels_read": 0, "labels_planned": 0}
+    empty |= {"people_agreement": {"items": 0}, "provisional": True, "labels_read": 0, "labels_planned": 0}
+    return {"about": about} | empty
 
 
 def number(key: Key, value: float) -> str:
@@ -66,19 +68,24 @@ class Wording:
         return f"{gate.limit.side.replace('_', ' ')} {number(gate.key, gate.limit.value)}"
 
     def verdict(self) -> Verdict:
-        findings, figures = self.findings, blank_figures()
+        findings, figures = self.findings, blank_figures(self.findings.plan.about)
         figures |= {"provisional": not findings.complete, "people_agreement": findings.counts.people.model_dump()}
         figures |= {"labels_read": int(findings.sample.labels.sum()), "labels_planned": int(findings.planned.sum())}
         if not findings.enough:
-            return Verdict(False, f"How well {quoted(self.sources[0])} matches people over the pool.", (), figures)
+            return Verdict(False, f"How well {quoted(self.sources[0])} matches people.", (), figures)
         return Verdict(findings.met, self._claim(), tuple(self._assumptions()), figures | self._figures())
+
+    @property
+    def _labels(self) -> str:
+        return f"{whose(self.findings.counts.annotators)} labels"
 
     def _claim(self) -> str:
         findings, keys = self.findings, self.headline(0)
         shown = [keys[0], *keys[1:][-2:]]
         parts = ", ".join(f"{self.name(key).removesuffix(f', {self.sources[0]}')} {self._span(key)}" for key in shown)
         level = f"{100 * findings.settings.confidence:.6g}% confidence each"
-        text = f"Against people's labels, with {level}, {quoted(self.sources[0])} has {parts}"
+        items = covered(findings.plan.about, int(findings.sample.sizes.sum()))
+        text = f"Against {self._labels} on {items}, with {level}, {quoted(self.sources[0])} has {parts}"
         if gates := findings.gates:
             failed = [gate for gate in gates if not gate.passed]
             named = [f"{self.name(gate.key)} {self.terms(gate)}" for gate in failed or gates]
@@ -96,7 +103,9 @@ class Wording:
     def _figures(self) -> Figures:
         findings, quality, sample = self.findings, self.findings.quality, self.findings.sample
         by_source = {name: self._source(source) for source, name in enumerate(self.sources)}
-        read, strata = int(sample.labels.sum()), len(sample.sizes)
+        read, strata = int(sample.labels.sum()), ""
+        if len(sample.sizes) > 1:
+            strata = f" in {len(sample.sizes)} strata, which the figures weight back to the pool"
         differed = int(sample.count[~np.isnan(sample.label) & (sample.answers[:, 0] != sample.label)].sum())
         return {
             "source": self.sources[0],
@@ -108,7 +117,8 @@ class Wording:
                 for key in findings.differences
             ],
             "intervals": [
-                {"name": self.name(key), "difference": key.minus is not None} | asdict(figure)
+                {"name": self.name(key), "difference": key.minus is not None, "about": findings.plan.about}
+                | asdict(figure)
                 for key in self.plotted
                 if (figure := quality.figure(key)).estimate is not None
             ],
@@ -119,8 +129,8 @@ class Wording:
                 for gate in findings.gates
             ],
             "tables": [table for table in self._tables() if table["rows"]],
-            "found": f"People's labels differed from {quoted(self.sources[0])} on {differed:,} of {read:,} items drawn "
-            f"at random{f' in {strata} strata, which the figures weight back to the pool' * (strata > 1)}.",
+            "found": f"{self._labels.capitalize()} differed from {quoted(self.sources[0])} on {differed:,} of {read:,} "
+            f"items drawn at random{strata}.",
         }
 
     def _tables(self) -> Iterator[Table]:
@@ -160,7 +170,9 @@ class Wording:
 
     def _assumptions(self) -> Iterator[str]:
         findings, sample = self.findings, self.findings.sample
-        yield "The figures take the labels of the people who labelled the sample as right, and are about this pool."
+        yield scope_note(findings.plan.about, findings.counts.annotators)
+        if findings.plan.about == "population":
+            yield "The intervals take the items as independent, and are too narrow if they come in alike clusters."
         yield "Each interval holds at the stated confidence by itself, not jointly with the others."
         proved = [
             name

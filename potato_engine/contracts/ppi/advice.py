@@ -12,6 +12,7 @@ from potato_engine.contracts.ppi.findings import Figure, Findings, Gate, holds
 from potato_engine.contracts.ppi.judge import Estimator
 from potato_engine.contracts.ppi.plan import Estimand, Plan
 from potato_engine.contracts.ppi.wording import Wording
+from potato_engine.stats.interval import About
 from potato_engine.text import counted
 
 _POWER = 1.5
@@ -31,13 +32,19 @@ def check_reach(estimand: Estimand, plan: Plan) -> None:
     bad = np.floor(room / (most - least) * size) + 1
     # A sample misses all `bad` items with probability at least (1 − n / (size − bad + 1)) ** bad.
     needed = np.ceil(np.maximum(size - bad + 1, 0) * (1 - plan.alpha ** (1 / bad)))
+    remedy = "Raise budgets.human_labels or loosen the gate."
+    if settings.speaks_of == "population" and 0 < room < most - least:
+        # In a population, the chance is at least (1 − room) ** n.
+        needed = np.full(len(size), math.ceil(math.log(plan.alpha) / math.log1p(-room / (most - least))))
+        remedy = (
+            remedy if (needed <= size).all() else "That is more than there are items: add some, or loosen the gate."
+        )
     if (labels < needed).any():
         raise UnplannableError(
             f"The gate needs at least {needed.sum():,.0f} labels{', spread over the groups,' * (len(size) > 1)} "
-            f"even if none counts against it, and the sample has {labels.sum():,.0f}. "
-            "Raise budgets.human_labels or loosen the gate.",
+            f"even if none counts against it, and the sample has {labels.sum():,.0f}. {remedy}",
             int(needed.sum()),
-            larger_budget=True,
+            larger_budget=bool((needed <= size).all()),
         )
 
 
@@ -52,7 +59,25 @@ def unfinished(lacking: int, planned: int, left: int, own_sample: bool, warning:
     return Advice(False, f"{message} {warning}".strip(), lacking, lacking, lacking)
 
 
-def shortfall(findings: Findings, pool: int) -> tuple[str, int]:
+def remedy_for(ratio: float, read: int, items: int, about: About) -> tuple[str, int]:
+    """What would make a margin `ratio` times smaller, and the labels in all that it takes (0 if none would do)."""
+    # For the pool, variance falls with 1/n − 1/N. For its population it falls about with 1/n + 1/N.
+    known = 1 / items if about == "pool" else -1 / items
+    inverse = max(1 / read - known, 0) / ratio**2 + known
+    if about == "population" and math.isinf(ratio):
+        return "The estimate is on the limit, so more labels are unlikely to pass it.", 0
+    if about == "population" and inverse < 1 / items:
+        return (
+            f"These items are too few to show that of all like them. About {math.ceil(items * ratio**2):,} items and "
+            f"{math.ceil(read * ratio**2):,} labels would do: add items, raise any budget and start a new test.",
+            0,
+        )
+    if (labels := math.ceil(1 / inverse - 1e-6)) <= read:
+        return "More labels would not help: have another person take the items that were skipped.", 0
+    return f"About {labels:,} labels in all would do: raise budgets.human_labels and start a new test.", labels
+
+
+def shortfall(findings: Findings) -> tuple[str, int]:
     """The reason, and the labels in all that a new test would likely need (0 if none would do)."""
     words = Wording(findings)
     if findings.obstacle:
@@ -70,11 +95,8 @@ def shortfall(findings: Findings, pool: int) -> tuple[str, int]:
         reason = f"The interval for {figure.name} is {width:.3g} wide, and max_width is {limit:g}."
         misses.append((1.05 * width / limit, reason))
     ratio, reason = max(misses)
-    # Variance falls with 1/n − 1/N.
-    labels = math.ceil(1 / (max(1 / findings.labels_read - 1 / pool, 0) / ratio**2 + 1 / pool))
-    if labels <= findings.labels_read:
-        return f"{reason} More labels would not help: have another person take the items that were skipped.", 0
-    return f"{reason} About {labels:,} labels in all would do: raise budgets.human_labels and start a new test.", labels
+    remedy, labels = remedy_for(ratio, findings.labels_read, findings.items, findings.about)
+    return f"{reason} {remedy}", labels
 
 
 def _gate_miss(findings: Findings, figure: Figure, gate: Gate) -> tuple[float, str]:
@@ -89,7 +111,12 @@ def _gate_miss(findings: Findings, figure: Figure, gate: Gate) -> tuple[float, s
         f"{figure.name} is about {words.promised(figure.estimate)}, but could be {words.promised(bound)}, "
         f"and the gate is {words.gate_terms}."
     )
-    return _POWER * abs(bound - figure.estimate) / max(abs(limit - figure.estimate), 1e-9), reason
+    return too_far(figure.estimate, bound, limit), reason
+
+
+def too_far(estimate: float, bound: float, limit: float) -> float:
+    """How many times smaller a gate's margin must be to pass; infinite if the estimate is on the limit."""
+    return _POWER * abs(bound - estimate) / gap if (gap := abs(limit - estimate)) > 1e-9 else math.inf
 
 
 class Truth(TypedDict):

@@ -15,6 +15,7 @@ from potato_engine.contracts.ppi.judge import Estimator
 from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan
 from potato_engine.contracts.ppi.sample import units_of
 from potato_engine.guarantee.amending import Shift
+from potato_engine.stats.interval import About, Interval
 
 
 def _totals(estimand: Estimand, side: Side) -> dict[str, tuple[int, np.ndarray, np.ndarray]]:
@@ -66,7 +67,7 @@ def verdict(
             False, "The groups are no longer those that were tested.", (), dict(wording.Wording(findings).figures())
         )
 
-    def moved(figure: Figure, low: float, high: float) -> tuple[float, float]:
+    def shifted(figure: Figure, low: float, high: float) -> tuple[float, float]:
         at = list(estimand.names).index(figure.target)
         mine = [by_group[group][at] for group in figure.groups or by_group]
         if figure.scope == "difference":
@@ -75,15 +76,27 @@ def verdict(
         low, high = Shift(*map(sum, zip(*mine, strict=True))).moved(low, high)
         return max(low, least), min(high, most)
 
+    def moved(figure: Figure, low: float, high: float, about: About) -> tuple[float, float]:
+        """The changed rows are no random sample of the population, so they may only widen its limits."""
+        below, above = shifted(figure, low, high)
+        return (below, above) if about == "pool" else (min(low, below), max(high, above))
+
     figures = {}
     for each in findings.figures:
-        (low, high), middle = moved(each, each.low, each.high), moved(each, each.estimate, each.estimate)
-        figures[each.name] = replace(each, estimate=sum(middle) / 2, low=low, high=high, people_only=None)
+        estimate = sum(shifted(each, each.estimate, each.estimate)) / 2
+        (low, high), wider = moved(each, each.low, each.high, each.about), each.population
+        wider = wider and Interval(estimate, *moved(each, wider.low, wider.high, "population"))
+        figures[each.name] = replace(each, estimate=estimate, low=low, high=high, people_only=None, population=wider)
     gates = [
-        Gate.tested(settings, gate.name, *moved(figures[gate.name], gate.low, gate.high), findings.complete)
+        Gate.tested(
+            settings, gate.name, *moved(figures[gate.name], gate.low, gate.high, findings.about), findings.complete
+        )
         for gate in findings.gates
     ]
     promised = [figures[each.name] for each in findings.promised]
-    words = wording.Wording(replace(findings, figures=list(figures.values()), promised=promised, gates=gates))
+    items = sum(each[0].rows_now for each in by_group.values())
+    words = wording.Wording(
+        replace(findings, figures=list(figures.values()), promised=promised, gates=gates, items=items)
+    )
     met = findings.met and words.findings.met
     return Verdict(met, f"As amended: {words.claim(alpha)}", wording.assumptions(estimator), dict(words.figures()))

@@ -65,7 +65,7 @@ class RateTest(Test[Counts]):
         findings = self.find(self.count(evidence))
         if findings.met:
             return Advice(True)
-        message, total = advice.shortfall(findings, self.drawn.units.rows.size)
+        message, total = advice.shortfall(findings)
         return Advice(True, message, max(total - planned, 0))
 
 
@@ -131,7 +131,7 @@ class PpiContract(Contract[Ppi, Plan, Counts]):
         return described(Estimator(self.estimand, plan, counts))
 
     def blank_figures(self) -> Figures:
-        return dict(wording.blank_figures(self.settings.is_rating(self.question)))
+        return dict(wording.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question)))
 
     def truth_figures(self, plan: Plan, counts: Counts, test: Test[Counts], truth: Floats, labelled: Mask) -> Figures:
         assert isinstance(test, RateTest)

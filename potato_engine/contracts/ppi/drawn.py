@@ -47,10 +47,11 @@ class Drawn:
         read = self.drawn[complete]
         table = self._table(read, region[complete], evidence.truth)
         merged = _counts(*np.unique(table, axis=0, return_counts=True))
-        merged = merged.model_copy(update={"whole": self.whole and self.whole.count(evidence)})
+        whole, annotators = self.whole and self.whole.count(evidence), evidence.annotators(self.all_rows)
+        merged = merged.model_copy(update={"whole": whole, "annotators": annotators})
         if self.units.cluster is None:
             return merged
-        one_by_one = _counts(table, np.ones(len(table), dtype=np.int64)).model_copy(update={"whole": merged.whole})
+        one_by_one = _counts(table, np.ones(len(table), dtype=np.int64)).model_copy(update={"whole": whole})
         each = Estimator(self.units.estimand, self.plan, one_by_one)
         pool = Members(self.units.cluster, self.region, np.where(self._split[self.region], self.units.said, -1))
         alpha = min(tail(self.units.estimand.settings.confidence), self.plan.alpha)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from potato_engine.config.rates import Rate
-from potato_engine.stats.interval import Interval
+from potato_engine.stats.interval import About, Interval
 from potato_engine.stats.lines import Scope
 
 
@@ -20,12 +20,15 @@ class Figure(Interval):
     people_only: Interval | None
     proved: bool
     """Whether the interval's coverage is proved, and not only simulated."""
+    about: About
+    population: Interval | None
+    """Beside an interval for the pool, the wider one."""
     conditional: bool = False
 
 
 @dataclass(frozen=True)
 class Gate:
-    """One-sided exact bounds on a figure. Each is wrong with probability at most the test's α."""
+    """One-sided bounds on a figure. Each is wrong with probability at most the test's α."""
 
     name: str
     low: float
@@ -57,13 +60,20 @@ class Findings:
     complete: bool
     labels_read: int
     labels_planned: int
+    items: int
+    """Of the pool, less any that are in no pair."""
+    annotators: int
     obstacle: str = ""
     """Why no number of labels would meet the contract."""
     edition: int = 2
-    clustered: bool = False
+    exact_gates: bool = True
     is_rating: bool = False
     """Whether its figures are shown as they are, and not as percentages."""
     grouping: str = ""
+
+    @property
+    def about(self) -> About:
+        return self.promised[0].about
 
     @property
     def too_wide(self) -> list[Figure]:

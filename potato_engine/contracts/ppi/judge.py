@@ -8,7 +8,7 @@ import numpy as np
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.ppi.findings import Figure, Findings, Gate
 from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan
-from potato_engine.stats.interval import Interval, tail
+from potato_engine.stats.interval import About, Interval, tail
 from potato_engine.stats.lines import Line
 from potato_engine.stats.poststratified import outlier, spread
 from potato_engine.stats.prediction_powered import tuned_limits, unless_collapsed
@@ -80,7 +80,7 @@ class Estimator:
                 promised += found
                 # Every group must pass, so each may use the whole α (an intersection-union test).
                 if settings.gated:
-                    low, high = line.exact(alpha)[:, 0].tolist()
+                    low, high = self._gate_limits(line, alpha)[:, 0].tolist()
                     gates.append(Gate.tested(settings, found[0].name, low, high, complete))
         read, planned = (int(labels.sum()) * self.slots for labels in (self.read, self.planned))
         return Findings(
@@ -92,17 +92,40 @@ class Estimator:
             complete,
             read,
             planned,
+            int(self.sizes.sum()) * self.slots,
+            self.counts.annotators,
             edition=self.plan.edition,
-            clustered=bool(settings.group_by),
+            exact_gates=self.exact_gates,
             is_rating=settings.is_rating(self.estimand.question),
             grouping=settings.grouping,
         )
 
+    def about(self, line: Line) -> About:
+        """Two groups are compared even without `difference`, and that figure too is about the population."""
+        if self.plan.edition < 3:
+            return "pool"
+        return self.settings.about or ("population" if line.scope == "difference" else self.settings.speaks_of)
+
+    @property
+    def exact_gates(self) -> bool:
+        if self.settings.group_by:
+            return self.plan.edition == 1
+        return self.settings.exact or self.about(self.lines[0]) == "pool"
+
+    def _gate_limits(self, line: Line, alpha: float) -> Floats:
+        if self.about(line) == "pool":
+            return line.exact(alpha)
+        return line.exact_for_population(alpha) if self.exact_gates else line.widened(line.exact(alpha), alpha)
+
     def _figures(self, line: Line) -> list[Figure]:
-        names, people = self.estimand.names, self.people_only(line)
+        names, about = self.estimand.names, self.about(line)
         where = f", {self.settings.grouping}={' − '.join(line.groups)}" if line.groups else ""
-        alone = [None] * len(names) if people is None else [Interval(*row) for row in people.T.tolist()]
-        columns = (names, self.corrected(line).T.tolist(), self.machine_only(line).tolist(), alone)
+        corrected = self.corrected(line)
+        alone, wider = (
+            [None] * len(names) if each is None else [Interval(*row) for row in each.T.tolist()]
+            for each in (self.people_only(line), self._of_population(line, corrected) if about == "pool" else None)
+        )
+        columns = (names, corrected.T.tolist(), self.machine_only(line).tolist(), alone, wider)
         return [
             Figure(
                 estimate,
@@ -115,8 +138,10 @@ class Estimator:
                 machine,
                 people_only,
                 self.proved(line),
+                about,
+                population,
             )
-            for name, (estimate, low, high), machine, people_only in zip(*columns, strict=True)
+            for name, (estimate, low, high), machine, people_only, population in zip(*columns, strict=True)
         ]
 
     @cached_property
@@ -193,7 +218,10 @@ class Estimator:
         return outlier(self.plan.answer_spread, spread(known), span=self.estimand.span)
 
     def proved(self, line: Line) -> bool:
-        """Exact limits are the default where they cost little width: for a share of one group, or of a plain pool."""
+        return self.counted(line) and (self.settings.exact or self.about(line) == "pool")
+
+    def counted(self, line: Line) -> bool:
+        """Whether the pool's limits are exact: by default where that costs little, as for a share of one group."""
         settings = self.settings
         alone = line.scope == "group" or len(self.plan.groups) == 1
         cheap = self.plan.edition > 1 and alone and line.scope != "difference" and line.strata.countable(line.contrast)
@@ -201,10 +229,22 @@ class Estimator:
 
     def corrected(self, line: Line) -> Floats:
         """The estimate and the two ends of its interval, for each target."""
+        of_pool = self._of_pool(line)
+        return of_pool if self.about(line) == "pool" else self._of_population(line, of_pool)
+
+    def _of_population(self, line: Line, of_pool: Floats) -> Floats:
+        alpha = tail(self.settings.confidence)
+        if self.settings.exact and not self.settings.group_by:
+            return line.around(line.exact_for_population(alpha))
+        default = np.vstack([of_pool[0], line.widened(of_pool[1:], alpha)])
+        # PPI++ is about the population as it stands.
+        return unless_collapsed(self.wald(line), default, default) if self.settings.method == "ppi++" else default
+
+    def _of_pool(self, line: Line) -> Floats:
         alpha, tuned = tail(self.settings.confidence), self.settings.method == "ppi++"
         if tuned and self.plan.edition == 1:
             return self.wald(line)
-        exact = self.settings.exact or self.proved(line)
+        exact = self.settings.exact or self.counted(line)
         default = line.around(line.exact(alpha) if exact else line.approximate(alpha))
         if not tuned:
             return default
@@ -225,7 +265,8 @@ class Estimator:
         plain = replace(line, strata=self._plain[line.mix], contrast=contrast)
         if not plain.strata.labels[0, contrast != 0, 0].all():
             return None
-        return plain.around(plain.approximate(tail(self.settings.confidence)))
+        limits = plain.approximate(alpha := tail(self.settings.confidence))
+        return plain.around(limits if self.about(line) == "pool" else plain.widened(limits, alpha))
 
     def _without_machine(self, strata: Strata) -> Strata:
         weight = strata.draws.weight if self.plan.own_sample else (self.sizes / np.maximum(self.read, 1))[self.region]

@@ -15,6 +15,8 @@ _REFERENCES = {
     "Wilson, 1927": "Wilson (1927). Probable inference, the law of succession, and statistical inference. JASA 22.",
     "Waudby-Smith and Ramdas, 2024": "Waudby-Smith and Ramdas (2024). Estimating means of bounded random variables by "
     "betting. JRSS B 86(1).",
+    "Cochran, 1977": "Cochran (1977). Sampling Techniques, third edition. Wiley.",
+    "Hoeffding, 1963": "Hoeffding (1963). Probability inequalities for sums of bounded random variables. JASA 58.",
     "Korn and Graubard, 1998": "Korn and Graubard (1998). Confidence intervals for proportions with small expected "
     "number of positive counts estimated from survey data. Survey Methodology 24.",
 }
@@ -51,14 +53,19 @@ def _sentences(estimator: Estimator) -> Iterator[str]:
             "a form of stratified prediction-powered inference (Fisch et al., 2024)."
         )
         parts = filter(None, (estimator, estimator.whole))
-        limits = {line.scope: _limits(each, line, each.proved(line)) for each in parts for line in each.lines}
+        limits = {line.scope: _limits(each, line, each.counted(line)) for each in parts for line in each.lines}
         for kind in dict.fromkeys(limits.values()):
             scopes = " and ".join(SCOPES[scope] for scope, used in limits.items() if used == kind)
             yield f"Intervals{f' for {scopes}' * (len(set(limits.values())) > 1)} used {kind}."
+        how = "to the variance of double sampling for stratification (Cochran, 1977), with a margin for skew"
+        if settings.exact and not settings.group_by:
+            how = "by a finite-sample bound on the pool's distance from it (Hoeffding, 1963)"
+        yield f"For the population that the pool was drawn from, they were widened {how}."
     if settings.group_by:
         yield f"Variances were inflated for clusters of {settings.group_by} (Korn and Graubard, 1998)."
     if settings.gated:
-        yield f"The gate was a one-sided test by {_limits(estimator, estimator.lines[-1], exact=True)}."
+        widened = "" if estimator.about(estimator.lines[0]) == "pool" else ", widened for the population"
+        yield f"The gate was a one-sided test by {_limits(estimator, estimator.lines[-1], exact=True)}{widened}."
 
 
 def _limits(estimator: Estimator, line: Line, exact: bool) -> str:

@@ -94,8 +94,8 @@ class Region(Cut):
 
 
 class Plan(Record):
-    edition: Literal[1, 2] = 1
-    """Which methods judge it. A plan of format 1 has none, and keeps the intervals and the words that it had."""
+    edition: Literal[1, 2, 3] = 1
+    """Which methods judge it. A plan of format 1 has none, and keeps its intervals. Before 3, all are about the pool."""
     alpha: float
     groups: list[str]
     """The values of `by`. For pairs, and without `by`, there is one unnamed group."""
@@ -123,3 +123,5 @@ class Counts(Record):
     """With `group_by`, the factor on the variance of each interval."""
     whole: "Counts | None" = None
     """For `Plan.whole`."""
+    annotators: Whole = 0
+    """How many people gave the labels; 0 if that is not known."""

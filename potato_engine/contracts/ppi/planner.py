@@ -18,7 +18,7 @@ from potato_engine.contracts.ppi.plan import Cut
 from potato_engine.contracts.ppi.sample import LEAST_TO_SPLIT, Units
 from potato_engine.stats.interval import tail
 from potato_engine.stats.poststratified import floors_near, rating_floors, spread
-from potato_engine.stats.score_limits import unseen_margin
+from potato_engine.stats.score_limits import skewed_margin, unseen_margin
 
 _LEAST_PER_GROUP = 5
 _LEAST_PER_REGION = 3
@@ -230,7 +230,14 @@ class Planner:
                 margins = (
                     -ndtri(alpha) * np.sqrt(variances) + (labels < np.minimum(self._group_sizes, 64)) * 0.6 / labels
                 )
-            return bool((np.linalg.norm(margins[compared]) if compared.any() else margins.max()) <= allowed)
+            margin = np.linalg.norm(margins[compared]) if compared.any() else margins.max()
+            if settings.speaks_of == "population" and not tuned:
+                # Which items are in the pool is chance too, and no machine narrows that.
+                variances = variances + (1 if settings.exact else 0) * 2 * units.rows.shape[1] ** 2 / self._group_sizes
+                variances, steps = variances + worst / self._group_sizes, units.rows.shape[1] / labels
+                total_variance = variances[compared].sum() if compared.any() else variances.max()
+                margin = max(margin, skewed_margin(total_variance, steps[compared | ~compared.any()].max(), alpha))
+            return bool(margin <= allowed)
 
         return bisect_left(range(most), True, self._least, key=enough)
 

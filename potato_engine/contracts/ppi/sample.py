@@ -133,7 +133,7 @@ class Units:
             means = np.column_stack([np.bincount(region, values) / sizes for values in self.filled.T])
             squares = np.bincount(region, (self.filled**2).mean(axis=1)) / sizes
         return Plan(
-            edition=2,
+            edition=3,
             alpha=alpha,
             groups=self.groups,
             regions=[

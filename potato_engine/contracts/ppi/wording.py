@@ -6,10 +6,12 @@ import numpy as np
 
 from potato_engine.contracts.ppi.findings import Figure, Findings
 from potato_engine.contracts.ppi.judge import Estimator
-from potato_engine.stats.interval import Interval
+from potato_engine.stats.interval import About, Interval
 from potato_engine.text import quoted
 
 SCOPES = {"pool": "the whole pool", "group": "each group", "difference": "the difference"}
+POPULATION = "all items like these"
+"""What a reader is told that `about: population` covers."""
 
 
 class Span(TypedDict):
@@ -22,6 +24,8 @@ class Estimate(Span):
     machine_only: float
     people_only: Span | None
     conditional: bool
+    about: About
+    population: NotRequired[Span]
     proved: NotRequired[bool]
     difference: NotRequired[bool]
     includes_zero: NotRequired[bool]
@@ -45,6 +49,7 @@ class Table(TypedDict):
 
 
 class Figures(TypedDict):
+    about: About
     unit: Literal["rating", "share"]
     estimates: dict[str, Estimate]
     groups: dict[str, dict[str, Estimate]]
@@ -57,8 +62,26 @@ class Figures(TypedDict):
     labels_planned: int
 
 
-def blank_figures(is_rating: bool) -> Figures:
+def whose(annotators: int) -> str:
+    return "one person's" if annotators == 1 else "people's"
+
+
+def covered(about: About, items: int) -> str:
+    return f"these {items:,} items" if about == "pool" else POPULATION
+
+
+def scope_note(about: About, annotators: int) -> str:
+    """Whose labels a figure stands for, and on which items."""
+    who = "the one person" if annotators == 1 else "the people"
+    start = f"The figures are what {who} who labelled the sample would give"
+    if about == "pool":
+        return f"{start} on this pool alone. A claim about a system or a judge needs about: population."
+    return f"{start} on {POPULATION}: the population that the pool is taken to be a random sample of."
+
+
+def blank_figures(about: About, is_rating: bool) -> Figures:
     return {
+        "about": about,
         "unit": "rating" if is_rating else "share",
         "estimates": {},
         "groups": {},
@@ -102,28 +125,39 @@ class Wording:
 
     def span(self, figure: Interval) -> str:
         points = self._in_points(figure)
-        estimate, low, high = (self.number(each, points=points) for each in (figure.estimate, figure.low, figure.high))
         unit = " points" * (points and not self.findings.is_rating)
-        return f"{estimate}{unit} ({low} to {high}{', which includes 0' * (points and figure.low <= 0 <= figure.high)})"
+        return f"{self.number(figure.estimate, points=points)}{unit} ({self._ends(figure, figure)})"
+
+    def _ends(self, figure: Interval, limits: Interval) -> str:
+        points = self._in_points(figure)
+        text = f"{self.number(limits.low, points=points)} to {self.number(limits.high, points=points)}"
+        return f"{text}, which includes 0" if points and limits.low <= 0 <= limits.high else text
 
     def claim(self, alpha: float) -> str:
-        """One sentence, however many labels and groups there are."""
+        """One sentence, however many labels and groups there are. For the pool, a second has the wider intervals."""
         figures, level = self.headline, f"{100 * self.settings.confidence:.6g}% confidence"
         shown = figures if len(figures) <= 3 else figures[:2]
-        parts = [self.span(each) if self.is_mean else f"{quoted(each.target)} {self.span(each)}" for each in shown]
+        parts = [self._named(each, self.span(each)) for each in shown]
         if len(shown) < len(figures):
             parts.append(f"{len(figures) - len(shown):,} other classes")
         mean = "mean value" if getattr(self.settings, "values", None) else "mean rating"
         subject = mean if self.is_mean else "share" + "s" * (len(figures) > 1)
+        subject = f"{whose(self.findings.annotators).capitalize()} {subject}"
+        subject += f" of {covered(self.findings.about, self.findings.items)}"
         if figures[0].scope == "difference":
             column = f"{self.findings.grouping} " * self._in_points(figures[0])
-            subject += " for {}{} minus {}".format(column, *map(quoted, figures[0].groups))
-        text = f"People's {subject}, with {level}{' each' * (len(figures) > 1)}: {', '.join(parts)}"
+            subject += ", for {}{} minus {}".format(column, *map(quoted, figures[0].groups))
+        text = f"{subject}, with {level}{' each' * (len(figures) > 1)}: {', '.join(parts)}"
         if self.findings.gates:
             verb = "shows" if all(gate.passed for gate in self.findings.gates) else "has not shown"
             where = " in every group" * (self.findings.promised[0].scope == "group")
             text += f"; an {self._test} test at α = {alpha:.3g} {verb} it to be {self.gate_terms}{where}"
-        return f"{text}." if self.findings.complete else f"{text} (provisional)."
+        text += "." if self.findings.complete else " (provisional)."
+        wider = [self._named(each, self._ends(each, each.population)) for each in shown if each.population]
+        return f"{text} Of {POPULATION}: {', '.join(wider)}." if wider else text
+
+    def _named(self, figure: Figure, text: str) -> str:
+        return text if self.is_mean else f"{quoted(figure.target)} {text}"
 
     @property
     def gate_terms(self) -> str:
@@ -133,15 +167,17 @@ class Wording:
         return " and ".join(f"{words} {scale * limit:.6g}{unit}" for words, limit in limits if limit is not None)
 
     def _estimate(self, figure: Figure) -> Estimate:
-        alone = figure.people_only
         found: Estimate = {
             "estimate": figure.estimate,
             "low": figure.low,
             "high": figure.high,
             "machine_only": figure.machine_only,
-            "people_only": {"estimate": alone.estimate, "low": alone.low, "high": alone.high} if alone else None,
+            "people_only": _span(figure.people_only) if figure.people_only else None,
             "conditional": figure.conditional,
+            "about": figure.about,
         }
+        if figure.population:
+            found["population"] = _span(figure.population)
         if self.findings.edition > 1:
             found["proved"] = figure.proved
         if self._in_points(figure):
@@ -150,10 +186,10 @@ class Wording:
 
     @property
     def _test(self) -> str:
-        return "approximate" if self.findings.clustered and self.findings.edition > 1 else "exact"
+        return "exact" if self.findings.exact_gates else "approximate"
 
     def figures(self) -> Figures:
-        findings, report = self.findings, blank_figures(self.findings.is_rating)
+        findings, report = self.findings, blank_figures(self.findings.about, self.findings.is_rating)
         report["intervals"] = [cast(NamedEstimate, {"name": f.name, **self._estimate(f)}) for f in findings.figures]
         for figure in findings.figures if findings.promised[0].scope != "pool" else findings.promised:
             if figure.scope == "group":
@@ -173,6 +209,10 @@ class Wording:
         return report
 
 
+def _span(interval: Interval) -> Span:
+    return {"estimate": interval.estimate, "low": interval.low, "high": interval.high}
+
+
 def assumptions(estimator: Estimator) -> tuple[str, ...]:
     settings, plan = estimator.settings, estimator.plan
     parts = [estimator, *filter(None, [estimator.whole])]
@@ -181,8 +221,12 @@ def assumptions(estimator: Estimator) -> tuple[str, ...]:
     exact_for = " and ".join(SCOPES[scope] for scope, exact in proved.items() if exact)
     some = " and ".join(SCOPES[scope] for scope, exact in proved.items() if not exact)
     first, score = plan.edition == 1, settings.method == "score"
+    about, last = estimator.about(estimator.lines[0]), estimator.about(estimator.lines[-1])
     notes = {
-        "The figures are what the people who labelled the sample would give over this pool.": True,
+        scope_note(about, estimator.counts.annotators): True,
+        f"The difference between the groups is about {POPULATION}.": about != last,
+        f"Intervals for {POPULATION} take the {'pairs' if settings.pair_by else 'items'} as independent, and are "
+        f"{'proved' if settings.exact else 'simulated'}. Clusters of alike items need group_by.": not settings.group_by,
         "Each interval holds at the stated confidence by itself, not jointly with the others.": (
             len(estimator.lines) * len(estimator.estimand.names) > 1
         ),

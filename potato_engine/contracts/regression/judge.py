@@ -64,6 +64,8 @@ class RegressionCounts(Record):
     refusal: str = ""
     """Why no interval could be trusted on these labels."""
     labels_needed: Whole = 0
+    annotators: Whole = 0
+    """How many people gave the labels; 0 if that is not known."""
 
 
 def plan_for(terms: Terms, labels: int, own_sample: bool) -> RegressionPlan:
@@ -82,7 +84,8 @@ def count(terms: Terms, rows: Ints, weights: Floats | None, evidence: Evidence) 
     if (labels := int(evidence.labelled[rows].sum())) < len(rows):
         return RegressionCounts(labels=labels)
     values, weight = terms.values(evidence.truth[rows]), np.ones(labels) if weights is None else weights[rows]
-    counts = RegressionCounts(labels=labels, untold=int(np.isnan(values).sum()), weighted=weights is not None)
+    untold, annotators = int(np.isnan(values).sum()), evidence.annotators(rows)
+    counts = RegressionCounts(labels=labels, untold=untold, weighted=weights is not None, annotators=annotators)
     found = Debiased(terms.design, terms.place(rows), values, weight)
     try:
         corrected, alone = Spreads.of(found.spreads()), Spreads.of(found.spreads(with_machine=False))

@@ -7,7 +7,7 @@ from dataclasses import asdict
 from potato_engine.config.question import Question
 from potato_engine.config.regression import Regression
 from potato_engine.contracts.base import Figures, Verdict
-from potato_engine.contracts.ppi.wording import Table
+from potato_engine.contracts.ppi.wording import Table, whose
 from potato_engine.contracts.regression.judge import RegressionCounts, RegressionPlan, coefficients
 from potato_engine.stats.debiased import Coefficient
 from potato_engine.text import listed, quoted
@@ -23,16 +23,16 @@ def _span(each: Coefficient) -> str:
     return f"{each.estimate:.3g} ({each.low:.3g} to {each.high:.3g}{', includes 0' * (each.low <= 0 <= each.high)})"
 
 
-def _subject(settings: Regression, question: Question) -> str:
+def _subject(settings: Regression, question: Question, annotators: int) -> str:
     ones = " or ".join(quoted(question.decode(code)) for code in settings.codes(question))
-    label = f"people's {quoted(question.name)}{f' being {ones}' * bool(ones)}"
+    label = f"{whose(annotators)} {quoted(question.name)}{f' being {ones}' * bool(ones)}"
     if settings.outcome:
         return f"{settings.family} regression of {quoted(settings.outcome)}, with {label} as a predictor"
     return f"{settings.family} regression of {label}"
 
 
 def verdict(settings: Regression, question: Question, plan: RegressionPlan, counts: RegressionCounts) -> Verdict:
-    found, subject = coefficients(settings, plan, counts), _subject(settings, question)
+    found, subject = coefficients(settings, plan, counts), _subject(settings, question, counts.annotators)
     figures = blank_figures() | {"labels_read": counts.labels, "labels_planned": plan.labels}
     if counts.fitted is None:
         return Verdict(False, f"The coefficients of a {subject}.", (), figures)
@@ -63,8 +63,8 @@ def _odds(found: dict[str, Coefficient]) -> Table:
 def _assumptions(settings: Regression, plan: RegressionPlan, counts: RegressionCounts) -> Iterator[str]:
     units = f"clusters of {settings.group_by}" if settings.group_by else "items"
     yield (
-        "The coefficients are those that people's labels on every item would give, and show association, not cause. "
-        f"The intervals take the pool's {units} as independent draws from a larger population."
+        f"The coefficients are those that {whose(counts.annotators)} labels on every item would give, and show "
+        f"association, not cause. The intervals take the pool's {units} as independent draws from a larger population."
     )
     yield "Each interval holds at the stated confidence by itself, not jointly with the others."
     yield "The intervals are approximate: their coverage is not proved, but was simulated on the worst cases found."

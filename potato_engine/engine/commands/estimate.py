@@ -26,6 +26,7 @@ from potato_engine.guarantee.order import Sample
 from potato_engine.scoring.machine import Machine
 from potato_engine.sources.base import Answers
 from potato_engine.spelling import matching, suggest
+from potato_engine.stats.interval import About
 from potato_engine.text import counted, listed, quoted
 
 _ID = "estimate"
@@ -39,7 +40,9 @@ class Estimated(TypedDict):
     exploratory: bool
     schema: str
     confidence: float
+    about: About
     labels_read: int
+    annotators: int
     unit: str
     estimates: dict[str, NamedEstimate]
     """As in a `ppi` contract's report, like `groups`, `differences` and `intervals`."""
@@ -65,13 +68,15 @@ def estimate(view: View, name: str | None, keys: Mapping[str, object]) -> Estima
             "test are none. Add a ppi contract, or label the sample of the one that there is."
         )
     settings, questions = _asked(view, schema, keys)
-    blind = bool(view.may_yet_read().any())
+    blind, evidence = bool(view.may_yet_read().any()), view.tallies[questions[0].name].evidence
     found = [each for question in questions for each in _figures(view, settings, question, design, blind)]
     made = Estimated(
         exploratory=True,
         schema=schema.name,
         confidence=settings.confidence,
+        about=settings.speaks_of,
         labels_read=len(design.rows),
+        annotators=evidence.annotators(design.rows),
         unit="rating" if settings.is_rating(questions[0]) else "share",
         estimates={},
         groups={},
@@ -85,7 +90,7 @@ def estimate(view: View, name: str | None, keys: Mapping[str, object]) -> Estima
         elif entry:
             made["estimates" if figure.scope == "pool" else "differences"][figure.target] = entry
     empty = dict.fromkeys(figure.groups[0] for figure, entry in found if not entry and figure.scope == "group")
-    unknown = int(np.isnan(view.tallies[questions[0].name].evidence.truth[design.rows]).sum())
+    unknown = int(np.isnan(evidence.truth[design.rows]).sum())
     notes = {
         _EXPLORATORY: True,
         "The sample is not complete, so only the labels before its first blanks are read.": not design.complete,
@@ -166,13 +171,13 @@ def _figures(view: View, settings: Ppi, question: Question, design: Design, blin
     for figure, entry in zip(findings.figures, Wording(findings).figures()["intervals"], strict=True):
         entry = cast(NamedEstimate, entry | ({"machine_only": None, "people_only": None} if blind else {}))
         # No proof covers a question that was not planned.
-        entry = {**certified.get(figure.name, entry), "proved": False}
+        entry = {**certified.get((figure.name, figure.about), entry), "proved": False}
         yield _Found(figure, entry if labelled.issuperset(figure.groups) else None)
 
 
-def _certified(view: View, asked: Ppi, question: Question) -> dict[str, NamedEstimate]:
-    """By name, the figures that contracts already report, so that one quantity keeps one estimate."""
-    found: dict[str, NamedEstimate] = {}
+def _certified(view: View, asked: Ppi, question: Question) -> dict[tuple[str, About], NamedEstimate]:
+    """By name and `about`, the figures that contracts already report, so that one quantity keeps one estimate."""
+    found: dict[tuple[str, About], NamedEstimate] = {}
     for claim in reversed(view.setup.claims):
         settings = claim.contract.settings
         if (
@@ -182,5 +187,6 @@ def _certified(view: View, asked: Ppi, question: Question) -> dict[str, NamedEst
             and (result := Standing(view, claim).result)
             and not result.verdict.figures["provisional"]
         ):
-            found |= {each["name"]: each for each in cast(list[NamedEstimate], result.verdict.figures["intervals"])}
+            intervals = cast(list[NamedEstimate], result.verdict.figures["intervals"])
+            found |= {(each["name"], each["about"]): each for each in intervals}
     return found
