@@ -58,7 +58,7 @@ class Answered:
                 sample = Sample(rows, everything, 0, True, weights)
                 plan = contract.plan(self.inputs, replace(givens, own_rows=np.sort(rows)))
             test = contract.open(plan, self.inputs, sample)
-            yield plan, test.count(Evidence(everything, 1.0 * self.truth, {})), test.rows
+            yield plan, test.count(Evidence(everything, 1.0 * self.truth, {})), test.sampled()[1]
 
 
 def classes(count, scale="nominal"):
@@ -67,7 +67,7 @@ def classes(count, scale="nominal"):
 
 def measured(pool, labels, runs, *, chance=None, confidence=0.9, keys=None):
     """By figure: how often the truth lay below and above the interval, and its mean width."""
-    contract = MetricsContract(Metrics(confidence=confidence), pool.question)
+    contract = MetricsContract(Metrics(confidence=confidence, about="pool"), pool.question)
     found, true = defaultdict(list), None
     for _, (plan, counts, _) in zip(range(runs), pool.tests(contract, labels, np.random.default_rng(1), chance)):  # noqa: B905
         findings = contract.findings(plan, counts, 0.1)

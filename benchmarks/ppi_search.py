@@ -14,7 +14,7 @@ from benchmarks.rate_pools import Case, markdown
 
 RATE = {"kind": "ppi", "label": "1"}
 MEAN = {"kind": "ppi", "estimand": "mean"}
-BETWEEN = {"by": "team", "difference": ["0", "1"]}
+BETWEEN = {"by": "team", "difference": ["0", "1"], "about": "pool"}
 
 
 def _sizes(rng):
@@ -37,7 +37,7 @@ def groups(rng):
     (labels, size), count = _sizes(rng), rng.choice([2, 2, 3, 5])
     parts = [_judged(rng, size // rng.choice([1, 2, 4]), labels / count) for _ in range(count)]
     team = np.repeat(range(count), [len(truth) for truth, _ in parts])
-    return Case.of(*np.hstack(parts), team=team), RATE | {"by": "team"}, labels, None
+    return Case.of(*np.hstack(parts), team=team), RATE | {"by": "team", "about": "pool"}, labels, None
 
 
 def pairs(rng):

@@ -9,13 +9,12 @@ from benchmarks.validity.world import Outcome, Scenario
 from potato_engine import stats
 from potato_engine.engine.commands.estimate import estimate
 from potato_engine.engine.output.design import design_columns
-from potato_engine.engine.output.table import export_frame
 
 SIZE = 2000
 OVER = 0.1 + 1 / SIZE
 RATE = {"id": "rate", "kind": "ppi", "label": "1", "tests": 1}
 MEAN = {"id": "mean", "kind": "ppi", "estimand": "mean", "tests": 1}
-WIN_RATE = {"id": "wins", "kind": "ppi", "values": {"a": 1.0, "tie": 0.5, "b": 0.0}, "tests": 1}
+WIN_RATE = {"id": "wins", "kind": "ppi", "values": {"a": 1.0, "tie": 0.5, "b": 0.0}, "tests": 1, "about": "pool"}
 LADDER = {"kind": "selective_risk", "error": 0.1}
 LIKERT = {"annotation_type": "likert", "size": 5}
 
@@ -122,7 +121,7 @@ def further_question(seed):
 def exported(case, seed):
     """Beside a ladder: the rows that people labelled, and each row's inclusion probability."""
     study = case.finished([RATE, LADDER], 200, seed)
-    purpose, _, chance, _ = design_columns(study, "", export_frame(study))
+    purpose, _, chance, _ = design_columns(study, "")
     return purpose.is_not_null().to_numpy(), chance.to_numpy()
 
 
@@ -152,7 +151,7 @@ def whole_clusters(rng, frame):
 
 
 GATE = {"at_most": 0.1}
-BETWEEN = RATE | {"by": "team", "difference": ["0", "1"], "at_least": 0}
+BETWEEN = RATE | {"by": "team", "difference": ["0", "1"], "at_least": 0, "about": "pool"}
 CLUSTERS = RATE | {"group_by": "cluster"}
 
 SCENARIOS = [

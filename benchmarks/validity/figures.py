@@ -6,7 +6,7 @@ from benchmarks.rate_pools import Case, judged
 from benchmarks.validity.estimates import LIKERT, mostly_flagged, rated, scenario, uniformly
 
 SIZE = 4000
-METRICS = {"id": "quality", "kind": "metrics", "tests": 1}
+METRICS = {"id": "quality", "kind": "metrics", "tests": 1, "about": "pool"}
 
 
 def judge(rate=0.05, tpr=0.7, fpr=0.02):

@@ -34,7 +34,8 @@ class Regression(ContractSettings):
     baseline: Annotated[dict[str, str], BeforeValidator(_as_text)] = Field({})
     """By categorical predictor, the value that the others are compared with. The default is the first in order."""
     group_by: str | None = None
-    """A data column that marks clusters of similar items, such as posts by one author, for clustered errors."""
+    """A data column that marks clusters of similar items, such as posts by one author, for clustered errors. Name
+    the id column to say that every item is independent."""
     tier: str | None = None
     """The id of the source whose answers are corrected. The default is the first tier, or all sources pooled."""
 

@@ -47,8 +47,9 @@ class Line:
         """Half of `alpha` bounds the pool's figure, and half its distance from the population's (Hoeffding, 1963)."""
         squares = self.strata.size[0].sum(axis=1) @ self.contrast**2
         margin = self.span * np.sqrt(squares * np.log(2 / alpha) / 2)
-        least = -1 if self.contrast.min() < 0 else 0
-        return np.clip(self.exact(alpha / 2) + np.array([[-margin], [margin]]), *self.scaled(np.array([least, 1])))
+        least, most = self.scaled(np.array([-1 if self.contrast.min() < 0 else 0, 1]))
+        limits: Floats = np.clip(self.exact(alpha / 2) + np.array([[-margin], [margin]]), least, most)
+        return limits
 
     def around(self, limits: Floats) -> Floats:
         """The estimate and the two limits, widened to hold it."""

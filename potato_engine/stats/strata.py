@@ -203,7 +203,7 @@ class Strata:
         """The largest share of each stratum that one label stands for; 0 where it has none."""
         heaviest = np.zeros(self.size.shape[1])
         np.maximum.at(heaviest, self.draws.region, self.draws.weight)
-        return (self.labels > 0) * np.minimum(heaviest[:, None] / self.mass, 1)
+        return np.where(self.labels > 0, np.minimum(heaviest[:, None] / self.mass, 1), 0.0)
 
     @cached_property
     def _variance(self) -> Floats:

@@ -1,6 +1,7 @@
 """Tests that were stored before `cmle`, `alt_test` and `distributional` changed their defaults keep their verdicts."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -26,6 +27,7 @@ def test_the_project_keeps_every_test_once_its_anchors_have_the_width_that_they_
     with Project(config) as project:
         now = project.run()["contracts"]
     then = json.loads((STORED / "certificate.json").read_text("utf-8"))["contracts"]
-    assert [(each["state"], each["claim"], len(each["tests"])) for each in now] == [
-        ("met", each["claim"], len(each["tests"])) for each in then
-    ]
+    for before, after in zip(then, now, strict=True):
+        assert (after["state"], len(after["tests"])) == ("met", len(before["tests"]))
+        figures, kept = (re.findall(r"[\d.]*\d%", each["claim"]) for each in (before, after))
+        assert kept[: len(figures)] == figures

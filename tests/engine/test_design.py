@@ -110,6 +110,35 @@ def test_the_sample_gives_the_labels_from_before_any_correction(tmp_path):
     assert (rows["mood"] != rows["mood_blind_label"]).sum() == 10
 
 
+@pytest.mark.parametrize("blind", [True, False])
+def test_second_opinions_on_the_disagreements_do_not_move_the_weighted_accuracy(tmp_path, blind):
+    lab = Lab(tmp_path, size=600, contracts=[SHARE], budget=100, error=0.3)
+    lab.run()
+    ids, answer = lab.finish(), {item["id"]: item["answer"] for item in lab.items}
+    lab.submit({item: answer[item] for item in ids if answer[item] != lab.truth[item]}, "colleague", blind=blind)
+    rows = lab.call("export", design=True).drop_nulls("mood_blind_label")
+    assert dict(rows.select("id", "mood_blind_label").rows()) == {item: lab.truth[item] for item in ids}
+    assert (rows["mood"] != rows["mood_blind_label"]).any()
+
+
+def test_the_recipe_for_ppi_py_covers_when_some_items_cannot_be_told():
+    """The model flags every such item. Two strata, by its answer, have 150 labels each."""
+    rng, covered = np.random.default_rng(0), []
+    for _ in range(400):
+        truth, untold = rng.random(3000) < 0.15, rng.random(3000) < 0.07
+        answer = 1.0 * ((truth ^ (rng.random(3000) < 0.05)) | untold)
+        rows = np.concatenate([rng.choice(np.flatnonzero(answer == each), 150, replace=False) for each in (0, 1)])
+        rows = rows[~untold[rows]]
+        weight = np.where(answer[rows], answer.sum(), 3000 - answer.sum()) / 150
+        ends = [
+            ppi_py.ppi_mean_ci(1.0 * truth[rows], answer[rows], answer, alpha=0.1, w=weight, lam=lam)
+            for lam in (0, None)
+        ]
+        covered.append([low.item() <= truth[~untold].mean() <= high.item() for low, high in ends])
+    recipe, tuned = np.mean(covered, axis=0)
+    assert recipe >= 0.9 > 0.6 > tuned
+
+
 def test_an_earlier_wave_keeps_its_sample_when_its_answers_change(tmp_path):
     lab = Lab(tmp_path, contracts=[{"id": "judge", "kind": "metrics"}], budget=100, waves={"by": "week"})
     lab.items = []

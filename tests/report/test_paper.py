@@ -38,8 +38,8 @@ def test_the_methods_give_the_source_the_estimate_and_the_agreement_and_no_unuse
     ("keys", "cited"),
     [
         ({"method": "ppi++"}, ["Angelopoulos"]),
-        ({"by": "team"}, ["Fisch", "Wilson"]),
-        ({"values": {"good": 1, "bad": 0}, "at_least": 0.2}, ["Fisch", "Waudby-Smith"]),
+        ({"by": "team"}, ["Fisch", "Wilson", "Cochran"]),
+        ({"values": {"good": 1, "bad": 0}, "at_least": 0.2}, ["Fisch", "Waudby-Smith", "Cochran"]),
     ],
 )
 def test_the_references_are_those_of_the_methods_used(tmp_path, keys, cited):

@@ -95,7 +95,7 @@ class Region(Cut):
 
 class Plan(Record):
     edition: Literal[1, 2, 3] = 1
-    """Which methods judge it. A plan of format 1 has none, and keeps its intervals. Before 3, all are about the pool."""
+    """Which methods judge it. A plan of format 1 has none, and keeps its intervals. Before 3, all is about the pool."""
     alpha: float
     groups: list[str]
     """The values of `by`. For pairs, and without `by`, there is one unnamed group."""

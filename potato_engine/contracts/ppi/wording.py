@@ -233,7 +233,7 @@ def assumptions(estimator: Estimator) -> tuple[str, ...]:
         "The intervals are approximate: at 90%, simulated coverage averages 90% and can fall to 85%.": (
             first and score and not settings.exact
         ),
-        f"The intervals{f' for {exact_for}' * bool(some)} are exact: their coverage is proved at every sample size.": (
+        f"The intervals for {exact_for} are exact: their coverage is proved at every sample size.": (
             not first and any(proved.values())
         ),
         f"The intervals{f' for {some}' * any(proved.values())} are approximate: their coverage is not proved, but "

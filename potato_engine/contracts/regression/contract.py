@@ -54,6 +54,7 @@ class RegressionContract(Contract[Regression, RegressionPlan, RegressionCounts])
 
     def plan(self, inputs: Inputs, givens: Givens) -> RegressionPlan:
         terms = self._terms(inputs)
+        planner.check_clusters(terms, inputs.pool)
         return judge.plan_for(terms, planner.size(terms, givens), givens.own_rows is not None)
 
     def planned_labels(self, plan: RegressionPlan) -> int:

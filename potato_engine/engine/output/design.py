@@ -8,7 +8,10 @@ import polars as pl
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.base import Stratified
+from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported
+from potato_engine.engine.output.table import label_frame
 from potato_engine.engine.session.setup import Key
+from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.view import View
 from potato_engine.engine.testing.results import Result
 from potato_engine.engine.testing.superseded import rows_since, standings_of
@@ -97,31 +100,35 @@ def _on_todays_pool(design: Design, result: Result, labelled: Mask) -> Design | 
     return Design(stratum, np.where(change.changed, 1, design.probability[change.old_row]), design.complete)
 
 
-def design_columns(view: View, wave: str, labels: pl.DataFrame) -> Iterator[pl.Series]:
+def _blind_labels(tally: QuestionTally) -> Exported:
+    """What the votes that tests read settle. People correct and redo mostly the labels that the machine disputes."""
+    labels = np.full(len(tally.given), np.nan)
+    for row, opinions in tally.opinions.items():
+        values = (each.first.value for each in opinions.values() if each.first)
+        codes = (tally.code(value) for value in values if value is not None)
+        labels[row], _ = tally.settle(row, [np.nan if code is None else code for code in codes], tally.wanted(row))
+    return Exported(labels, np.where(np.isnan(labels), NOBODY, HUMAN))
+
+
+def design_columns(view: View, wave: str) -> Iterator[pl.Series]:
     """For each schema. `wave` goes before the number of each stratum, so that no two waves share one."""
     setup = view.setup
-    for name, schema in setup.schemas.items():
-        opinions, purposes = view.index.opinions[name], np.full(len(setup.pool), "", dtype=object)
-        blind, corrected = labels[name].clone(), {}
-        for key, row in setup.rows(opinions).items():
-            if first := next((each.first for each in opinions[key].values() if each.corrected), None):
-                corrected[row] = first.value and schema.display(first.value)
+    labels = label_frame(setup, {name: _blind_labels(view.tallies[name]) for name in setup.inputs})
+    for name in setup.schemas:
+        purposes, told = np.full(len(setup.pool), "", dtype=object), labels[name].is_not_null().to_numpy()
+        for key, row in setup.rows(view.index.opinions[name]).items():
             purposes[row] = _purpose(view, name, key)
-        told = np.zeros(len(setup.pool), dtype=bool)
-        told[list(view.tallies[schema.questions[0].name].latest())] = True
         stratum, probability = np.full(len(told), -1), np.full(len(told), np.nan)
         if design := design_of(view, name):
             # With no label to weigh, the others stand for the items that people can tell.
             stratum, probability = design.stratum, np.where(told, design.probability, np.nan)
             purposes[design.rows] = np.where(told[design.rows], "sample", "cant_tell")
-        # People correct mostly the labels that the machine disputes, which would flatter it.
-        blind = blind.scatter(list(corrected), list(corrected.values())) if corrected else blind
         numbers = pl.Series(stratum + 1).replace(0, None).cast(pl.String)
         columns = (
             pl.Series(purposes.tolist(), dtype=pl.String).replace("", None),
             f"{wave}/" + numbers if wave else numbers,
             pl.Series(probability, nan_to_null=True),
-            blind.set(pl.Series(np.isnan(probability)), None),
+            labels[name].set(pl.Series(np.isnan(probability)), None),
         )
         yield from (column.alias(f"{name}_{part}") for part, column in zip(COLUMNS, columns, strict=True))
 

@@ -15,6 +15,6 @@ def export_frame(session: Session, *, answers: bool = False, design: bool = Fals
         frame = table.export_frame(view)
         more = table.answer_columns(view) if answers else []
         if design:
-            more += design_columns(view, wave.wave.name if len(session.waves) > 1 else "", frame)
+            more += design_columns(view, wave.wave.name if len(session.waves) > 1 else "")
         frames.append(table.with_more(frame, more))
     return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal").sort("id")

@@ -33,7 +33,7 @@ def two_sources(folder, **keys):
 
 
 def test_a_judge_gets_every_figure_for_the_whole_pool(judge):
-    found = report(judge)
+    found = report(judge, about="pool")
     metrics = found["metrics"]
     assert found["state"] == "met"
     for name, value in {"accuracy": 0.94, "tpr": 0.9, "fpr": 0.05, "kappa": 0.8193, "macro_f1": 0.9096}.items():
@@ -46,7 +46,7 @@ def test_a_judge_gets_every_figure_for_the_whole_pool(judge):
 
 
 def test_a_census_gives_the_true_figures_with_no_width():
-    found = report(Case.of(*judged(0.2, 0.9, 0.05, 200)), at_least={"kappa": 0.8})
+    found = report(Case.of(*judged(0.2, 0.9, 0.05, 200)), at_least={"kappa": 0.8}, about="pool")
     assert found["state"] == "met"
     for interval in found["intervals"]:
         assert [interval["low"], interval["high"]] == pytest.approx([found["true_values"][interval["name"]]] * 2)

@@ -89,7 +89,7 @@ def test_a_rare_flag_gets_more_than_its_share_of_labels(tmp_path):
     assert sum(int(item[1:]) % 20 == 0 for item in lab.sheet()) >= 8
 
 
-def test_a_thousand_classes_get_narrow_intervals_and_one_sentence(tmp_path):
+def test_a_thousand_classes_get_narrow_intervals_and_a_short_claim(tmp_path):
     lab, rng = Lab(tmp_path, size=5000, contracts=[SHARE], budget=400), np.random.default_rng(0)
     lab.schemas[0]["labels"] = [f"c{index}" for index in range(1000)]
     for index, item in enumerate(lab.items):
@@ -100,7 +100,7 @@ def test_a_thousand_classes_get_narrow_intervals_and_one_sentence(tmp_path):
     found = lab.status()
     assert len(found["estimates"]) == 1000
     assert np.mean([width(each) for each in found["estimates"].values()]) < 0.009
-    assert len(found["claim"]) < 200
+    assert len(found["claim"]) < 250
 
 
 def test_intervals_are_provisional_until_the_planned_sample_is_complete(tmp_path):

@@ -86,7 +86,7 @@ def test_an_allocation_uses_every_label_within_each_regions_limits(regions, fill
     assert ((least <= labels) & (labels <= least + room)).all()
 
 
-@pytest.mark.parametrize(("handed_out", "edition"), [(False, 2), (True, None)])
+@pytest.mark.parametrize(("handed_out", "edition"), [(False, 3), (True, None)])
 def test_a_plan_of_the_first_release_is_made_again_unless_a_sheet_of_it_is_out(tmp_path, handed_out, edition):
     lab, dump = Lab(tmp_path, contracts=[SHARE], budget=60), Plan.model_dump_json
     with pytest.MonkeyPatch.context() as first_release:

@@ -65,11 +65,34 @@ def test_a_baseline_can_be_chosen_and_numbers_can_be_categories(posts):
     )
 
 
+def test_a_predictor_that_is_constant_within_repeated_ids_stops_the_contract_until_either_answer_is_given(tmp_path):
+    for answer in ("author", "id"):
+        (tmp_path / answer).mkdir()
+        lab = with_columns(tmp_path / answer, predictors=["arm"])
+        lab.items = [item | {"arm": "ab"[int(item["author"][3:]) < 25]} for item in lab.items]
+        lab.save()
+        lab.run()
+        assert lab.sheet() == []
+        assert f'add group_by: "{answer}"' in lab.status()["message"]
+        lab.engine["contracts"][0]["group_by"] = answer
+        lab.save()
+        lab.run()
+        lab.finish()
+        assert (lab.status()["state"], lab.status()["test"]) == ("met", 1)
+
+
+def test_grouping_by_the_id_gives_the_intervals_of_independent_items(posts):
+    plain, by_id = (report(posts, **keys)["coefficients"]["words"] for keys in ({}, {"group_by": "id"}))
+    assert width(by_id) == pytest.approx(width(plain), rel=0.05)
+
+
 def test_alike_clusters_widen_the_interval():
     rng, cluster = np.random.default_rng(0), np.arange(SIZE) % 40
     truth = rng.random(SIZE) < rng.beta(0.5, 0.5, 40)[cluster]
     case = Case.of(truth, truth ^ (rng.random(SIZE) < 0.1), treated=cluster % 2, cluster=cluster, town=cluster % 4)
-    plain, grouped = (report(case, predictors="treated", **keys) for keys in ({}, {"group_by": "cluster"}))
+    plain, grouped = (
+        report(case, predictors="treated", **keys) for keys in ({"group_by": "id"}, {"group_by": "cluster"})
+    )
     assert width(grouped["coefficients"]["treated"]) > 2 * width(plain["coefficients"]["treated"])
     assert "about 2 clusters" in report(case, predictors="treated", group_by="town")["message"]
 

@@ -1,0 +1,65 @@
+"""Differences, win rates and metrics are about the population; a plain share is about the pool, and says so."""
+
+import numpy as np
+import pytest
+
+from benchmarks.population import PAIRED, Population, equal_systems, judged, random_case
+from potato_engine.config.metrics import Metrics
+from potato_engine.config.ppi import Ppi
+from tests.support.lab import SHARE, Lab
+
+RUNS = 100
+MOST = 0.1 + 2 * 0.03  # Two standard errors.
+
+
+@pytest.mark.parametrize("prompts", [200, 600])
+def test_equal_systems_are_told_apart_no_more_often_than_the_confidence_allows(prompts):
+    above, below, passed = equal_systems(prompts, 400).errors(Ppi(**PAIRED, at_least=0), 0, RUNS)
+    assert max(above + below, passed) <= MOST
+
+
+def test_a_judge_just_under_the_gate_passes_it_only_as_a_claim_about_the_pool():
+    judge = Population(judged([0.2, 0.8], 0.105), 400, 400)
+    default, pool = (Metrics(at_least={"accuracy": 0.9}, about=about) for about in (None, "pool"))
+    assert judge.errors(default, 0.895, RUNS)[2] <= 0.1 < 0.25 < judge.errors(pool, 0.895, RUNS)[2]
+
+
+@pytest.mark.parametrize(("family", "seed"), [("share", 0), ("difference", 0), ("win rate", 0)])
+def test_the_worst_populations_found_keep_their_error_rates(family, seed):
+    population, settings, true = random_case(family, seed)
+    above, below, passed = population.errors(settings, true, RUNS)
+    assert max(above + below, passed) <= MOST
+
+
+def test_a_fully_labelled_pool_gives_about_the_textbook_interval_for_a_paired_difference():
+    """Each pair's difference has variance 2 · 0.8 · 0.2."""
+    found = (
+        equal_systems(2000, 4000).verdict(Ppi(**PAIRED, at_least=0), np.random.default_rng(0)).figures["intervals"][-1]
+    )
+    assert found["about"] == "population"
+    assert found["high"] - found["low"] == pytest.approx(2 * 1.645 * (0.32 / 2000) ** 0.5, rel=0.08)
+
+
+def test_a_plain_share_names_its_items_and_its_one_person_and_shows_the_populations_interval(tmp_path):
+    lab = Lab(tmp_path, size=1200, contracts=[SHARE])
+    lab.run()
+    lab.finish()
+    report = lab.status()
+    share, wider = report["estimates"]["bad"], report["estimates"]["bad"]["population"]
+    assert report["about"] == "pool"
+    assert report["claim"].startswith("One person's share")
+    assert "of these 1,200 items" in report["claim"]
+    assert wider["low"] < share["low"] < share["high"] < wider["high"]
+    lab.contract["about"] = "population"
+    lab.save()
+    again = lab.run(new_test=True)
+    assert (again["state"], again["about"]) == ("met", "population")
+    assert again["estimates"]["bad"]["low"] == pytest.approx(wider["low"])
+
+
+def test_a_share_that_two_people_labelled_is_peoples(tmp_path):
+    lab = Lab(tmp_path, size=600, contracts=[SHARE], budget=60)
+    lab.run()
+    lab.label(lab.sheet("ana", 10), "ana")
+    lab.finish()
+    assert lab.status()["claim"].startswith("People's share")
