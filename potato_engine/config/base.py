@@ -1,6 +1,7 @@
 """What every part of the config shares."""
 
 from abc import abstractmethod
+from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -29,6 +30,10 @@ class ContractSettings(Section):
     def columns(self) -> list[str]:
         """The data columns that the contract reads."""
         return []
+
+    def tracked_columns(self) -> dict[str, Literal["printed", "groups"]]:
+        """What git may hold of those: the values if the certificate prints them, or just which items share one."""
+        return {}
 
     @abstractmethod
     def check(self, question: Question) -> None:

@@ -115,6 +115,10 @@ class Ppi(Rate):
     def columns(self) -> list[str]:
         return [column for column in (*self.by_columns, self.pair_by, self.group_by) if column]
 
+    def tracked_columns(self) -> dict[str, Literal["printed", "groups"]]:
+        columns = [] if self.pair_by else self.columns()
+        return {name: "printed" if name in self.by_columns else "groups" for name in columns}
+
     def is_mean(self, question: Question) -> bool:
         return self.estimand == "mean" or question.scale == "number" or bool(self.values)
 

@@ -43,6 +43,9 @@ class SelectiveRisk(ContractSettings):
     def columns(self) -> list[str]:
         return [*([self.distill] if self.distill else []), *self.features]
 
+    def tracked_columns(self) -> dict[str, Literal["printed", "groups"]]:
+        return {self.distill: "groups"} if self.distill else {}
+
     @property
     def finishes(self) -> bool:
         return self.scope == "dataset" and self.method != "fixed"

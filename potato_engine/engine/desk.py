@@ -262,7 +262,9 @@ class Desk:
         setup = view.setup if len(view.setup.find(ids)) == len(ids) else self._session.whole_items
         pool, found = setup.pool, setup.find(ids)
         audits = view.index.audits if len(found) < len(ids) else []
-        tasks = {audit.task: Task(audit.task, audit.fields, audit.content) for audit in audits}
+        tasks = {
+            audit.task: Task(audit.task, view.index.audit_texts.get(audit.task, {}), audit.content) for audit in audits
+        }
         if missing := set(ids) - tasks.keys() - found.keys():
             tasks |= {
                 item: Task(item, fields, content) for item, (content, fields) in view.outside.find(missing).items()

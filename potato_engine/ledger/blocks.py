@@ -22,6 +22,8 @@ ANSWERS = "answers-"
 """Followed by the start of a recipe's digest."""
 UNKEPT = "unkept-"
 """Followed by a batch's number. It stays on this machine."""
+COLUMN = "column-"
+"""Followed by a digest of a column of the data. It goes into backups, but not to git."""
 
 _SEAL = b'\n{"sealed":'
 _ID = slice(-19, -3)

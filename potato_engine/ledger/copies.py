@@ -69,7 +69,7 @@ class Copy:
     def write(self, known: Mapping[bytes, bytes], fresh: list[bytes], *, durable: bool) -> None:
         """Append the fresh blocks and those that are lacking. `finish` or `undo` must follow."""
         due, self._undo, self._merged = set(self.lacking), [], []
-        if not (due or fresh):
+        if not (due or fresh) or (self.tracked and self._part.startswith(blocks.COLUMN)):
             return
         # Git refuses to put a file back over one that has changed since, so a file that it cut short is left alone.
         if (due and self.tracked) or not self._can_append():

@@ -5,6 +5,7 @@ from io import BytesIO
 import msgspec
 import polars as pl
 
+from potato_engine.ledger.blocks import COLUMN
 from potato_engine.ledger.records import encode_lines
 from potato_engine.ledger.store import Ledger
 
@@ -40,8 +41,8 @@ class Frames:
     def has(self, name: str) -> bool:
         """Within a transaction that writes, which then mends a copy that git has taken away."""
         folder = self._ledger.folder
-        in_both = folder and folder.files(folder.local, name) and folder.files(folder.tracked, name)
-        return bool(in_both or self._ledger.part(name).order)
+        in_git = folder and (name.startswith(COLUMN) or folder.files(folder.tracked, name))
+        return bool((folder and in_git and folder.files(folder.local, name)) or self._ledger.part(name).order)
 
     def put(self, name: str, frame: pl.DataFrame, facts: str = "") -> None:
         for at in range(0, len(frame), _ROWS):

@@ -58,6 +58,8 @@ class Part:
                 new[name] = block
             elif blocks.is_abridged(known) and not blocks.is_abridged(block):
                 (new if name in new else self.blocks)[name], whole = block, True
+                for copy in self._copies[:1]:
+                    copy.lacking.add(name)
         if whole:
             self.order, self.epoch = blocks.by_clock(self.blocks.values()), self.epoch + 1
         if not new:

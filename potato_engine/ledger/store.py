@@ -9,7 +9,7 @@ from typing import Protocol, TypeVar
 import msgspec
 
 from potato_engine.errors import LabelError
-from potato_engine.ledger import blocks
+from potato_engine.ledger import blocks, public
 from potato_engine.ledger.blocks import HOLDS, LABELS, SPENDING
 from potato_engine.ledger.folder import Stamps, StateFolder, stamp
 from potato_engine.ledger.part import Part
@@ -39,7 +39,7 @@ class Ledger:
         self._parts: dict[str, Part] = {}
         self._open: list[Part] | None = None
         self._writing = False
-        self._told_git = self._warned = False
+        self._told_git = self._warned = self._made_public = False
         self._format_1: Stamps = {}
         self._format_1_blocks: dict[str, list[bytes]] = {}
         self._start_over()
@@ -142,6 +142,23 @@ class Ledger:
                     "`label restore CONFIG`, which goes on without it and without the tests so far."
                 )
             self._notice_loss(write=write)
+            if write and not self._made_public:
+                with self.folder.explained():
+                    self._make_public(self.folder)
+
+    def _make_public(self, folder: StateFolder) -> None:
+        """Take out of git's files what format 2 left in them, once the local copy has it."""
+        files = ((path.name.partition(".")[0], path) for path in folder.files(folder.tracked))
+        private = [(name, path) for name, path in files if public.may_be_private(name, path)]
+        for name in dict(private):
+            part = self._parts.get(name) or Part(name, folder)
+            part.catch_up()
+            part.save()
+        for name, path in private:
+            public.make_public(name, path, folder.local / "draft")
+        if private:
+            _log.warning("The ledger is now in format %d. Commit it: git add %s", blocks.FORMAT, folder.path.name)
+        self._made_public = True
 
     def _decode(self) -> None:
         part = self.part(LABELS)

@@ -120,7 +120,7 @@ def _draw_audits(writer: Writer, new: Setup, name: str, rule: Rule, kept: Kept) 
     rows = rows[np.argsort(coins[rows])].tolist()
     batch = "" if pool.shown else f":{new.fixed[name]}"
     tasks = {(each.item, each.content): each.task for each in index.audits}
-    done = {(each.item, each.content) for each in writer.audits(name)}
+    done = {(each.item, each.content) for each in writer.audits(name) if writer.can_show(each)}
     taken = set(tasks.values()) | index.draws_of.keys() | {task for task, _ in writer.outside}
     keys = new.keys(rows)
     in_pool = writer.setup.find(item for item, _ in keys)

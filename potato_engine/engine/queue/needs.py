@@ -83,10 +83,10 @@ def second_opinions(view: View, running: Running, votes: int | None = None) -> I
             yield Need(key, schema, "cert", record.sample, len(tally.votes[row]) + 1, second_opinion=True)
 
 
-def audit_needs(view: View) -> Iterator[Need]:
-    """Checks of new items, for the contracts that still stand."""
+def audit_needs(view: View, *, showable: bool = True) -> Iterator[Need]:
+    """Checks of new items, for the contracts that still stand: those whose text is on this machine, or the others."""
     for question in dict.fromkeys(claim.question for claim in view.setup.claims):
-        for audit in view.audits(question.name):
+        for audit in (each for each in view.audits(question.name) if view.can_show(each) == showable):
             key = audit.task, audit.content
             votes = [each.first for each in view.index.opinions[question.schema].get(key, {}).values() if each.first]
             if len(votes) <= SPARE_VOTES and all(vote.value is None for vote in votes):

@@ -83,6 +83,8 @@ class Index:
         self.forked: set[int] = set()
         """The tests whose coins were read for other commitments: another branch's, or another label's meanwhile."""
         self.audits: list[Audited] = []
+        self.audit_texts: dict[str, dict[str, str]] = {}
+        """By task. Git does not carry them, so a clone has only those that `apply` gave it."""
         self._audited: set[tuple[str, str, str]] = set()
 
     @property
@@ -239,9 +241,12 @@ class Index:
                 self.forked.add(record.test)
             case Counted():
                 self.counted[record.test] = record
-            case Audited() if (record.question, record.answers, record.task) not in self._audited:
-                self._audited.add((record.question, record.answers, record.task))
-                self.audits.append(record)
+            case Audited():
+                if record.fields:
+                    self.audit_texts[record.task] = record.fields
+                if (record.question, record.answers, record.task) not in self._audited:
+                    self._audited.add((record.question, record.answers, record.task))
+                    self.audits.append(record)
             case records.Lost():
                 self.void.update(self.tests)
                 # What is lost may have been the label that spent one.

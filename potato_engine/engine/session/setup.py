@@ -90,6 +90,8 @@ class Setup:
     """Stored plans, parsed once."""
     first_plans: dict[Hashable, dict[Claim, str | UnplannableError]] = field(default_factory=dict)
     """Those made before anyone saw an item, which the runs of a simulation share."""
+    countable: bool = True
+    """False for an earlier test's, if this machine lacks a column that the test read."""
     _found: dict[str, tuple[int, str] | None] = field(default_factory=dict)
     _keys: dict[int, Key] = field(default_factory=dict)
 

@@ -1,20 +1,26 @@
 """What a test was run on, kept in the ledger, so that it can be opened again after the data or the answers change.
 
 A snapshot has each item's id and content hash, the machine's answers, and the columns that the contract read. It has
-no text.
+no text. The columns stay on this machine, and git gets only what the contract's `tracked_columns` allows.
 """
 
 import json
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import polars as pl
+from pydantic import BaseModel
 
 from potato_engine.contracts import stored_contract
-from potato_engine.contracts.base import Inputs, SomeContract
+from potato_engine.contracts.amending import can_amend
+from potato_engine.contracts.base import Advice, Inputs, Request, SomeContract, Test
 from potato_engine.engine.session.setup import Claim, Setup
+from potato_engine.errors import LabelError
+from potato_engine.guarantee.votes import Evidence
+from potato_engine.ledger.blocks import COLUMN
 from potato_engine.ledger.frames import Frames
 from potato_engine.ledger.records import Planned, digest
 from potato_engine.scoring.learned import Read
@@ -29,6 +35,11 @@ _ARRAYS = ("label", "score", "confidence", "asked", "probabilities")
 
 def is_column(version: str) -> bool:
     return version.startswith("column ")
+
+
+def _columns(versions: Mapping[str, str]) -> dict[str, str]:
+    """Each column's digest, by its name."""
+    return {name.removeprefix("column "): value for name, value in versions.items() if is_column(name)}
 
 
 def _of_question(versions: Mapping[str, str]) -> dict[str, str]:
@@ -50,8 +61,8 @@ def keep(frames: Frames, claim: Claim) -> None:
         return
     if not frames.has(name := _items_part(versions)):
         frames.put(name, pl.DataFrame({"id": pool.ids, "content": pool.all_contents.str.decode("hex")}))
-    for column in (each.removeprefix("column ") for each in versions if is_column(each)):
-        if column not in pool.shown and not frames.has(name := f"column-{versions[f'column {column}']}"):
+    for column, version in _columns(versions).items():
+        if column not in pool.shown and not frames.has(name := COLUMN + version):
             frames.put(name, pool.column(column).to_frame())
     # What a scorer made of the texts, which may be gone when it is next asked.
     if (read := claim.inputs.machine.cache.get(Read)) and not frames.has(name := f"read-{claim.key}"):
@@ -69,6 +80,59 @@ def keep(frames: Frames, claim: Claim) -> None:
             columns += [pl.Series(f"{at} {each}", values) for each, values in arrays.items() if values is not None]
         facts = [(source, each.version, each.failures, each.served_model) for source, each in sources.items()]
         frames.put(name, pl.DataFrame(columns), json.dumps(facts))
+
+
+def track_columns(frames: Frames, test: Planned) -> None:
+    """Give git what a clone needs of the test's columns. A group is known by its first row."""
+    columns = {name: version for name, version in _columns(test.versions).items() if frames.has(COLUMN + version)}
+    if not (test.plan and columns):
+        return
+    # The plugin of an earlier test may be gone.
+    with suppress(LabelError):
+        for column, form in _contract(test).settings.tracked_columns().items():
+            if column not in columns or frames.has(name := f"{form}-{columns[column]}"):
+                continue
+            if stored := frames.get(COLUMN + columns[column]):
+                cells, rows = pl.col("cell"), pl.DataFrame({"cell": stored[0].to_series()}).with_row_index("row")
+                first_rows = pl.when(cells.is_not_null()).then(pl.col("row").min().over(cells))
+                # The facts shift the table's bytes, so that git does not take it for a column of format 2, renamed.
+                frames.put(name, stored[0] if form == "printed" else rows.select(first_rows.alias("group")), form)
+
+
+def _column(frames: Frames, now: Pool, ids: pl.Series, name: str, version: str) -> pl.Series | None:
+    """A column as a test read it, or with the same groups; None if this machine has neither."""
+    if stored := frames.get(COLUMN + version) or frames.get(f"printed-{version}"):
+        return stored[0].to_series()
+    today = pl.DataFrame({"id": now.ids}).with_columns(value=pl.lit(None, pl.String))
+    with suppress(LabelError):
+        if now.digest(name)[:16] == version:
+            return now.column(name)
+        today = today.with_columns(value=now.column(name))
+    if not (stored := frames.get(f"groups-{version}")):
+        return None
+    # A group takes the value that most of its items have today, so that only those which left it count as changed.
+    groups = stored[0].with_columns(id=ids)
+    sizes = groups.join(today, on="id").drop_nulls().group_by("group", "value").len()
+    names = sizes.sort("len", "group", "value", descending=True)
+    names = names.unique("group", keep="first", maintain_order=True).unique("value", keep="first")
+    named = groups.join(names, on="group", how="left", maintain_order="left")
+    return named["value"].fill_null("\0" + named["group"].cast(pl.String))
+
+
+@dataclass(frozen=True)
+class StoredTest(Test[BaseModel]):
+    """Stands for a test that cannot be counted again."""
+
+    counts: BaseModel
+
+    def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
+        return Request(np.zeros(0, dtype=np.int64))
+
+    def count(self, evidence: Evidence) -> BaseModel:
+        return self.counts
+
+    def advise(self, evidence: Evidence, left: int) -> Advice:
+        return Advice(True)
 
 
 def answers_of(frames: Frames, test: Planned) -> dict[str, Answers] | None:
@@ -130,11 +194,14 @@ def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
     if (asked := test.question["name"]) not in {each.name for each in today.config.questions}:
         return None
     items, answers = contents_of(frames, test), answers_of(frames, test)
-    names = {name.removeprefix("column "): value for name, value in test.versions.items() if is_column(name)}
-    columns = {name: frames.get(f"column-{value}") for name, value in names.items() if name not in today.pool.shown}
-    if items is None or answers is None or None in columns.values():
+    if items is None or answers is None:
         return None
     now = today.pool
+    names = {name: each for name, each in _columns(test.versions).items() if name not in (now.id_key, *now.shown)}
+    columns = {name: _column(frames, now, items["id"], name, version) for name, version in names.items()}
+    countable = all(each is not None for each in columns.values())
+    if not countable and can_amend(_contract(test)):
+        return None
     texts = now.table.select(pl.col(name).alias(f"\0{name}") for name in now.shown)
     table = items.join(
         texts.hstack([now.ids.alias("id"), now.all_contents.alias("content")]) if now.shown else items,
@@ -143,7 +210,7 @@ def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
         maintain_order="left",
     )
     cells = {now.id_key: items["id"]} | {name: table[f"\0{name}"] for name in now.shown}
-    cells |= {name: stored[0].to_series() for name, stored in columns.items() if stored}
+    cells |= {name: each for name, each in columns.items() if each is not None}
     pool = _PastPool(
         pl.DataFrame(cells),
         now.id_key,
@@ -153,7 +220,7 @@ def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
         hashes=items["content"],
     )
     given = {each.name: answers if each.name == asked else {} for each in today.config.questions}
-    setup = _PastSetup(today.config, pool, given, today.wordings, test=test)
+    setup = _PastSetup(today.config, pool, given, today.wordings, countable=countable, test=test)
     if read := frames.get(f"read-{test.key}"):
         arrays = (column.to_numpy() for column in read[0])
         cache = setup.inputs[asked].machine.cache.setdefault(Read, {})

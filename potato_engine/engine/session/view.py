@@ -74,7 +74,7 @@ class View:
 
     def _forget(self) -> None:
         self.index = Index(self._history, self.setup.wordings, self.wave)
-        self._past: dict[int, View | None] = {}
+        self._past: dict[int, View] = {}
         self._earlier: tuple[list[Key], Setup | None] = [], None
         self.changes: dict[tuple[str, str], Change] = {}
         """By the keys of the earlier claim and today's."""
@@ -156,8 +156,9 @@ class View:
         """Today's record on the pool and the answers that this test was run on, if those were kept."""
         if not self._past.get(test.id):
             setup = snapshot.reopen(self._frames, self.setup, test)
-            self._past[test.id] = View(setup, self._history, self._frames, test.wave) if setup else None
-        if view := self._past[test.id]:
+            if setup and (setup.countable or test.id in self.index.counted):
+                self._past[test.id] = View(setup, self._history, self._frames, test.wave)
+        if view := self._past.get(test.id):
             view.refresh()
         return view
 
@@ -217,6 +218,7 @@ class View:
         """The claim's tests and refusals that are neither stale nor withdrawn, oldest first."""
         index = self.index
         found = (test for test in index.tests.values() if test.key == claim.key and test.id not in index.withdrawn)
+        found = (test for test in found if self.setup.countable or test.id in index.counted)
         return [test for test in found if test.id not in index.void | index.forked and not self.is_overspent(test)]
 
     @property
@@ -238,7 +240,10 @@ class View:
                 plans[claim, text] = contract.plan_type.model_validate_json(text)
             plan = plans[claim, text]
             sample, tally = self.sample(record.sample, claim.question.schema), self.tallies[claim.question.name]
-            test = contract.open(plan, claim.inputs, sample)
+            if self.setup.countable:
+                test = contract.open(plan, claim.inputs, sample)
+            else:
+                test = snapshot.StoredTest(contract.counts_type.model_validate(self.index.counted[record.id].counts))
             self._running[record.id, claim.id] = Running(record, tested, plan, test, tally, sample)
         running = self._running[record.id, claim.id]
         if rounds := self.index.rounds.get(record.id):
@@ -286,6 +291,9 @@ class View:
         for _ in range(2):
             fixed.update(digest for pair in amended if fixed.intersection(pair) for digest in pair)
         return [each for each in self.index.audits if each.question == question and each.answers in fixed]
+
+    def can_show(self, audit: Audited) -> bool:
+        return audit.task in self.index.audit_texts or not self.setup.pool.shown
 
     def cert_rows(self, samples: Iterable[int]) -> set[int]:
         """The rows that were drawn for these samples."""

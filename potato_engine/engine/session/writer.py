@@ -18,6 +18,7 @@ class Writer(View):
     def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
         super().__init__(setup, ledger, Frames(ledger), wave)
         self._snapshots: set[int] = set()
+        self._tracked: int | None = None
         self.ledger = ledger
         self.holds = Holds(ledger)
 
@@ -47,6 +48,10 @@ class Writer(View):
                 if test.id in self.index.spent or self.index.drawn_for[test.sample]:
                     snapshot.keep(self._frames, self.running(claim, test).claim if test.plan else claim)
                     self._snapshots.add(test.id)
+        if self._tracked != len(self._snapshots):
+            for test in (self.index.tests | self.index.of_other_waves).values():
+                snapshot.track_columns(self._frames, test)
+            self._tracked = len(self._snapshots)
 
     def record_shown(self, keys: Iterable[Key]) -> None:
         """Someone has had these items in view with their answers, so no later sample takes them for fresh."""

@@ -179,6 +179,11 @@ def warnings_of(view: View, standings: Sequence[Standing], people: PeopleReport)
             else f"{folder} has tested the same data and question, so the count of tests goes on from there. "
             "If you only renamed the config, put that folder in place of this project's to keep its labels."
         )
+    if hidden := len({need.key for need in needs.audit_needs(view, showable=False)}):
+        yield (
+            f"{counted(hidden, 'audit', 'waits', 'wait')} for a text that git does not carry. "
+            "Label where `label apply` ran, or apply the same file here."
+        )
     if index.void:
         yield "A part of the record was lost. Labels may be missing, and spent tests may not be counted."
     opinions = (each for items in index.opinions.values() for people in items.values() for each in people.values())
