@@ -372,6 +372,12 @@ class Project:
 
         return batches.batch_in(self._session, [Path(each) for each in files])
 
+    def batch_release(self, *, source: str | None = None) -> tuple[int, float]:
+        """Stop waiting for batches that were never sent. Returns their requests, and the dollars given back."""
+        from potato_engine.engine.commands import batches
+
+        return batches.batch_release(self._session, source)
+
     def batch_submit(
         self,
         *,

@@ -18,6 +18,7 @@ class Direction(StrEnum):
     submit = "submit"
     requests = "out"
     results = "in"
+    release = "release"
 
 
 def check(
@@ -52,7 +53,8 @@ def calls(config: ConfigPath, out: OutPath, verbatim: Verbatim = False) -> None:
 
 def batch(
     direction: Annotated[
-        Direction, typer.Argument(metavar="submit|out|in", help="Do it all, write requests, or take in results.")
+        Direction,
+        typer.Argument(metavar="submit|out|in|release", help="Do it all, write, take in, or give up."),
     ],
     config: ConfigPath,
     files: Annotated[
@@ -67,18 +69,22 @@ def batch(
 
     submit uploads the missing requests, waits and takes in the results. It is safe to stop and repeat.
 
+    release gives up a batch that was written but never sent, and frees the dollars set aside for it.
+
     Example: label batch submit config.yaml
 
     Example: label batch out config.yaml requests.jsonl
 
     Example: label batch in config.yaml output.jsonl errors.jsonl
     """
-    from potato_engine.report.trials import render_batch_in, render_batch_out, render_submitted
+    from potato_engine.report.trials import render_batch_in, render_batch_out, render_released, render_submitted
 
     files, submits = files or [], direction is Direction.submit
     if submits and files:
         raise LabelError("`label batch submit` takes no file: it writes and uploads the requests by itself.")
-    if not submits and (no_wait or cancel or not files):
+    if direction is Direction.release and (files or no_wait or cancel):
+        raise LabelError("`label batch release` takes only the config and --source.")
+    if direction in (Direction.requests, Direction.results) and (no_wait or cancel or not files):
         raise LabelError(f"`label batch {direction}` takes a file's name, and neither --no-wait nor --cancel.")
     if direction is Direction.requests and len(files) > 1:
         raise LabelError("`label batch out` takes one file name. It numbers further files by itself.")
@@ -88,6 +94,8 @@ def batch(
                 source=source, retry_failed=retry_failed, wait=not no_wait, cancel=cancel, progress=progress, note=note
             )
             shown = render_submitted(result, config, source)
+        elif direction is Direction.release:
+            shown = render_released(*project.batch_release(source=source), config)
         elif direction is Direction.requests:
             shown = render_batch_out(*project.batch_out(files[0], source=source, retry_failed=retry_failed), config)
         else:

@@ -1,9 +1,10 @@
 """Machine answers, and what they cost. The answers to each recipe are a part of the ledger."""
 
+import secrets
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
 import msgspec
 
@@ -15,8 +16,35 @@ from potato_engine.ledger.store import Ledger
 _CHUNK_BYTES = 2_000_000
 
 
+class Sent(msgspec.Struct):
+    """One file of a batch's requests. Its last record stands, so two checkouts that close it count it once."""
+
+    source: str
+    requests: int = 0
+    held_usd: float = 0.0
+    """What counts as spent: the most that it can still cost or, once closed, what no other record has charged."""
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(4))
+    file: str | None = None
+    """The provider's id for the file. None if the user runs the batch."""
+    batch: str | None = None
+    """None until the provider is known to have started it."""
+    recorded: int = 0
+    """Results that have been taken in."""
+    unpriced: int = 0
+    """Requests whose cost will never be known. They keep their share of `held_usd`."""
+    is_out: bool = True
+
+    def closed(self, usd: float = 0.0) -> Self:
+        kept = self.held_usd * min(1, self.unpriced / self.requests)
+        return msgspec.structs.replace(self, is_out=False, held_usd=usd + kept)
+
+    def given_up(self) -> Self:
+        """Closed with no results, although it may have been billed."""
+        return msgspec.structs.replace(self, is_out=False)
+
+
 _LINES: msgspec.json.Decoder[Heading | list[Any]] = msgspec.json.Decoder(Heading | list[Any])
-_CHARGES = msgspec.json.Decoder(tuple[float])
+_SPENDING: msgspec.json.Decoder[tuple[float] | Sent] = msgspec.json.Decoder(tuple[float] | Sent)
 _FIELDS = (*Call._fields, "at")
 
 
@@ -27,7 +55,7 @@ class AnswerStore:
         self._ledger = ledger
         self._durable = True
         self._used: set[str] = set()
-        self._charges = 0, 0, 0.0
+        self._spending: tuple[int, int, float, dict[str, Sent]] = -1, 0, 0.0, {}
         self._models: dict[str, tuple[str | None, int]] = {}
 
     def _blocks(self, name: str) -> list[bytes]:
@@ -39,13 +67,31 @@ class AnswerStore:
         parts = map(self._ledger.part, sorted(self._used))
         return {part.name: (part.epoch, len(part.order)) for part in parts}
 
+    def _read_spending(self) -> tuple[float, dict[str, Sent]]:
+        """The sum of the charges, and the batches by id."""
+        order, epoch = self._blocks(SPENDING), self._ledger.part(SPENDING).epoch
+        _, read, total, batches = self._spending if self._spending[0] == epoch else (0, 0, 0.0, {})
+        for line in self._ledger.decoded(_SPENDING, order[read:]):
+            if isinstance(line, Sent):
+                batches[line.id] = line
+            else:
+                total += line[0]
+        self._spending = epoch, len(order), total, batches
+        return total, batches
+
     def spent_usd(self) -> float:
         """What calls have cost, with the most that those still in flight, or lost in flight, can cost."""
-        order, epoch = self._blocks(SPENDING), self._ledger.part(SPENDING).epoch
-        _, read, total = self._charges if self._charges[0] == epoch else (0, 0, 0.0)
-        total = sum((usd for (usd,) in self._ledger.decoded(_CHARGES, order[read:])), total)
-        self._charges = epoch, len(order), total
-        return max(0.0, total)
+        total, batches = self._read_spending()
+        return max(0.0, total + sum(each.held_usd for each in batches.values()))
+
+    def batches(self) -> list[Sent]:
+        """Every batch, out or closed. A change to one counts once it is given to `record_batch`."""
+        return list(map(msgspec.structs.replace, self._read_spending()[1].values()))
+
+    def record_batch(self, sent: Sent, usd: float = 0.0) -> None:
+        """Record the state of a batch, together with a change in spending."""
+        with self._ledger.transaction(only=[SPENDING]):
+            self._ledger.part(SPENDING).add(encode_lines([sent, (usd,)] if usd else [sent]))
 
     def find(self, digest: str) -> str | None:
         """The recipe, if it has been used."""

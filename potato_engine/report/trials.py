@@ -80,6 +80,7 @@ def render_batch_out(written: dict[Path, int], left_out: int, config: Path) -> s
     lines = [f"Wrote {counted(count, 'request')} to {path}." for path, count in written.items()]
     if left_out:
         lines.append(f"Left out, to stay within budgets.model_usd: {counted(left_out, 'request')}.")
+    lines.append("The source asks nothing else until the batch is in. Commit the record, so that other checkouts know.")
     return printable("\n".join([*lines, f"Next: run the batch, then label batch in {name} RESULTS.jsonl"]))
 
 
@@ -90,10 +91,19 @@ def _taken_in(intake: "Intake", missing: int, again: str, config: Path) -> str:
     if intake.unfinished:
         unfinished = counted(intake.unfinished, "request")
         lines.append(f"{unfinished} did not run and can be sent again. The first: {intake.problem}")
+    if intake.still_out:
+        waiting, name = counted(intake.still_out, "request", "is", "are"), argument(config)
+        lines.append(f"{waiting} still out. If no more results will come, run `label batch release {name}`.")
+        return printable("\n".join([*lines, f"Next: label batch in {name} FILE..., with every output and error file"]))
     if missing:
         are, them = ("is", "it") if missing == 1 else ("are", "them")
         lines.append(f"{missing:,} {are} still missing: {again} {them}, `label run` asks {them}.")
     return printable("\n".join([*lines, f"Next: label run {argument(config)}"]))
+
+
+def render_released(requests: int, usd: float, config: Path) -> str:
+    done = f"Released {counted(requests, 'request')} and ${usd:,.4f}." if requests else "No batch is out."
+    return printable(f"{done}\nNext: label run {argument(config)}")
 
 
 def render_batch_in(intake: "Intake", missing: int, config: Path) -> str:

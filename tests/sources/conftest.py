@@ -3,8 +3,10 @@ from types import SimpleNamespace
 
 import pytest
 
-from potato_engine.sources.llm import client, connections, transport
+from potato_engine.sources.llm import client, connections, provider, transport
 from tests.support.mock_server import TIMED_OUT, serving
+from tests.support.models import BatchApi
+from tests.support.sources import texts, write_project
 
 
 @pytest.fixture(autouse=True)
@@ -42,3 +44,19 @@ def dead_url():
 def server():
     with serving() as running:
         yield running
+
+
+@pytest.fixture
+def api(server, monkeypatch):
+    monkeypatch.setattr(provider, "FIRST_WAIT", 0)
+    server.respond = BatchApi()
+    return server.respond
+
+
+@pytest.fixture
+def project(tmp_path, server):
+    def write(items=10, cap=100, **keys):
+        source = {"base_url": server.url, "api_key": "key-1"} | {"price": {"input": 1000, "output": 1000}} | keys
+        return write_project(tmp_path, source, texts(items), budgets={"model_usd": cap})
+
+    return write

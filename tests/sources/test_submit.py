@@ -7,30 +7,13 @@ import sys
 import pytest
 
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm import batch, provider
+from potato_engine.sources.llm import batch
 from tests.sources.test_commands import label
 from tests.support.mock_server import Response, completion, error, expected, token
-from tests.support.models import BatchApi, always_reasons, claude
+from tests.support.models import always_reasons, claude
 from tests.support.sources import Rig, texts, write_project
 
-PRICE = {"price": {"input": 1000, "output": 1000}}
 USD_EACH = 0.041
-
-
-@pytest.fixture
-def api(server, monkeypatch):
-    monkeypatch.setattr(provider, "FIRST_WAIT", 0)
-    server.respond = BatchApi()
-    return server.respond
-
-
-@pytest.fixture
-def project(tmp_path, server):
-    def write(items=10, cap=100, **keys):
-        source = {"base_url": server.url, "api_key": "key-1"} | PRICE | keys
-        return write_project(tmp_path, source, texts(items), budgets={"model_usd": cap})
-
-    return write
 
 
 def submit(path, *options):
@@ -91,7 +74,7 @@ def test_a_batch_that_the_provider_refuses_costs_nothing_and_shows_no_key(api, p
     with pytest.raises(EndpointError, match=r"no \[secret]"):
         submit(path := project())
     assert Rig(path).store.spent_usd() == pytest.approx(0)
-    assert not Rig(path).source.has_batch_out
+    assert not Rig(path).source.batches_out
 
 
 @pytest.mark.parametrize("route", ["/v1/files", "/v1/batches", "/v1/batches/batch-0"])
@@ -123,7 +106,7 @@ def test_a_cancelled_batch_keeps_what_is_done_and_lets_a_run_go_on(api, project)
     api.looks, api.most = math.inf, 3
     submit(path := project(), "--no-wait")
     assert "Recorded 3 answers" in submit(path, "--cancel")
-    assert (api.sizes, Rig(path).source.has_batch_out) == ([10], False)
+    assert (api.sizes, Rig(path).source.batches_out) == ([10], [])
 
 
 def test_results_wait_for_their_prompt_but_not_for_their_items(api, project):

@@ -12,10 +12,12 @@ from potato_engine.engine.commands.sources import work_of
 from potato_engine.engine.session.files import OtherKindError, Output, check_output, inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.errors import EndpointError, LabelError
+from potato_engine.ledger.answers import Sent
 from potato_engine.sources.base import Progress
 from potato_engine.sources.llm import batch
+from potato_engine.sources.llm.pending import batches_out
 from potato_engine.sources.llm.results import Intake as Intake
-from potato_engine.sources.llm.results import take_results
+from potato_engine.sources.llm.results import Returned, take_results
 from potato_engine.sources.llm.source import LlmSource
 from potato_engine.sources.recorded import Job
 from potato_engine.tables.drafts import replacing
@@ -84,7 +86,7 @@ def _count(work: Sequence[tuple[Job, Ints]]) -> int:
 def batch_out(
     session: Session, out: Path, *, source_id: str | None = None, retry_failed: bool = False
 ) -> tuple[dict[Path, int], int]:
-    """Write one source's missing requests. Returns the lines in each file, and how many the cap left out."""
+    """Write one source's missing requests, as a batch that is out. Returns each file's lines, and those left out."""
     with session.asking():
         source = _one_source(session, source_id)
         source.refuse_while_batch_is_out()
@@ -93,17 +95,49 @@ def batch_out(
             path = out.with_stem(f"{out.stem}-{len(written) + 1}") if written else out
             check_output(path, Output("an earlier file of requests", _only_requests), inputs(session.config))
             with replacing(path) as file:
-                written[path] = sum(bool(file.write(line.text)) for line in lines)
+                sent = batch.write(lines, file, source.name)
+            session.answers.record_batch(sent)
+            written[path] = sent.requests
         return written, _count(_missing(session, source, retry_failed)) - sum(written.values())
 
 
 def batch_in(session: Session, paths: Sequence[Path]) -> tuple[Intake, int]:
     """Record a batch's results, all or none. Returns what became of them, and how many requests are still missing."""
-    with session.asking(), session.writing():
-        intake = take_results(_chat_jobs(session), paths)
-        if intake.unfit:
-            raise intake.unfit
+    intake, store = Intake(), session.answers
+    with session.asking():
+        out = {sent.id: sent for sent in batches_out(store, session.path)}
+        try:
+            with session.writing():
+                intake = take_results(_chat_jobs(session), paths)
+                if intake.unfit:
+                    raise intake.unfit
+                for name in out.keys() & intake.batches.keys():
+                    store.record_batch(_after(out[name], intake.batches[name]))
+        finally:
+            # Unusable replies are not recorded, but they were paid for.
+            for name in out.keys() & intake.batches.keys() if intake.unfit else ():
+                out[name].unpriced += intake.batches[name].unpriced
+                store.record_batch(out[name].closed(intake.batches[name].usd))
+        intake.still_out = sum(sent.requests - sent.recorded for sent in batches_out(store, session.path))
         return intake, sum(int((~job.index.asked).sum()) for _, job in _chat_jobs(session) if job.index.asked.any())
+
+
+def _after(sent: Sent, returned: Returned) -> Sent:
+    """A batch after some of its results were recorded and charged. It is out until every request has a result."""
+    sent.recorded = max(sent.recorded, returned.known) + returned.lines - returned.known - returned.unfinished
+    sent.unpriced += returned.unpriced
+    sent.held_usd = max(0.0, sent.held_usd - returned.usd)
+    return sent.closed() if sent.recorded + returned.unfinished >= sent.requests else sent
+
+
+def batch_release(session: Session, source_id: str | None) -> tuple[int, float]:
+    """Stop waiting for batches. Returns their requests, and the dollars given back: none if the provider had them."""
+    with session.asking():
+        store, out = session.answers, batches_out(session.answers, session.path, source_id)
+        before = store.spent_usd()
+        for sent in out:
+            store.record_batch(sent.given_up() if sent.file else sent.closed())
+        return sum(sent.requests - sent.recorded for sent in out), before - store.spent_usd()
 
 
 def batch_submit(
@@ -120,15 +154,16 @@ def batch_submit(
     adapted: batch.Adapted = {}
     with session.asking():
         source = _one_source(session, source_id)
-        if not (source.has_batch_out or (not cancel and _count(_missing(session, source, retry_failed)))):
+        source.refuse_while_batch_is_out(but_submitted=True)
+        if not (source.batches_out or (not cancel and _count(_missing(session, source, retry_failed)))):
             return Submitted(missing=_count(_missing(session, source, retry_failed=False)))
         with connected(source.settings, retries=_RETRIES) as client:
             provider = Provider(source, client)
             provider.resume(cancel=cancel)
             while True:
-                if not (provider.out or cancel):
+                if not (source.batches_out or cancel):
                     provider.send(batch.request_lines(source, _missing(session, source, retry_failed), adapted))
-                if not (out := provider.out):
+                if not (out := source.batches_out):
                     break
                 count, names = sum(sent.requests for sent in out), listed(str(sent.batch) for sent in out)
                 note(f"Sent {counted(count, 'request')} as {names}. You may stop this command and repeat it later.")
@@ -160,19 +195,22 @@ def _take_in(
     *,
     cancel: bool,
 ) -> Intake:
-    out = provider.out
+    out, store = source.batches_out, source.store
     with TemporaryDirectory(dir=session.folder.local) as folder:
         paths = provider.download(ended, Path(folder))
         try:
             with session.writing():
                 intake = take_results(_chat_jobs(session, source.name), paths, adapted)
+                for sent in out:
+                    sent.unpriced = intake.batches[sent.id].unpriced
+                    store.record_batch(sent.closed(intake.batches[sent.id].usd))
         except LabelError as error:
             if not cancel:
                 raise LabelError(f"{error} To give the results up, add --cancel.") from None
-            provider.close(out, unknown=1)
+            for sent in out:
+                store.record_batch(sent.given_up())
             return Intake()
     count = sum(sent.requests for sent in out)
-    provider.close(out, unknown=min(1, intake.unpriced / count))
     intake.unfinished = max(0, count - intake.answered - intake.failed - intake.known)
     intake.problem = provider.problem(ended) or intake.problem or "it has no result"
     return intake

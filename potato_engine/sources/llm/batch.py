@@ -1,11 +1,12 @@
 """Files of requests, as a provider's Batch API and `vllm run-batch` take them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from potato_engine.arrays import Ints
 from potato_engine.config.sources import LlmSettings, Price
+from potato_engine.ledger.answers import Sent
 from potato_engine.ledger.records import Call
 from potato_engine.sources.llm.prompt import UnaskableError
 from potato_engine.sources.llm.request import Requests
@@ -21,8 +22,13 @@ Adapted = dict[str, Requests]
 
 
 class Line(NamedTuple):
-    text: bytes
+    name: bytes
+    """Of its recipe and its item."""
+    request: bytes
     most_usd: float
+
+    def text(self, batch_id: str) -> bytes:
+        return b'{"custom_id":"%s-%s",%s}\n' % (self.name, batch_id.encode(), self.request)
 
 
 def route(settings: LlmSettings) -> str:
@@ -55,7 +61,21 @@ def request_lines(source: LlmSource, work: Sequence[tuple[Job, Ints]], adapted: 
                 raise source.cap_reached(sum(len(rows) for _, rows in work))
             name = f"{job.recipe.digest[:16]}-{item.key % 2**64:016x}".encode()
             written += 1
-            yield Line(b'{"custom_id":"%s","method":"POST","url":"%s","body":%s}\n' % (name, path, body), most)
+            yield Line(name, b'"method":"POST","url":"%s","body":%s' % (path, body), most)
+
+
+def write(lines: Iterable[Line], file: IO[bytes], source: str) -> Sent:
+    """Write one file of requests. Each names its batch, so that its result does too."""
+    sent = Sent(source)
+    for line in lines:
+        file.write(line.text(sent.id))
+        sent.requests += 1
+        sent.held_usd += line.most_usd
+    return sent
+
+
+def _size(line: Line) -> int:
+    return len(line.text("00000000"))
 
 
 def split(lines: Iterator[Line]) -> Iterator[Iterator[Line]]:
@@ -66,9 +86,9 @@ def split(lines: Iterator[Line]) -> Iterator[Iterator[Line]]:
         nonlocal waiting
         size = 0
         for number in count():
-            if waiting is None or (number and (number == MOST_LINES or size + len(waiting.text) > MOST_BYTES)):
+            if waiting is None or (number and (number == MOST_LINES or size + _size(waiting) > MOST_BYTES)):
                 return
-            size += len(waiting.text)
+            size += _size(waiting)
             yield waiting
             waiting = next(lines, None)
 

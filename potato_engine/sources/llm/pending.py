@@ -1,44 +1,32 @@
-"""The batches that are out at a provider. They are noted on this machine, so that none is paid for twice."""
+"""The batches that are out. They are in the tracked record, so that no checkout pays for their items again."""
 
 from pathlib import Path
 
 import msgspec
 
 from potato_engine.errors import LabelError
+from potato_engine.ledger.answers import AnswerStore, Sent
 from potato_engine.ledger.folder import StateFolder
-from potato_engine.tables.drafts import replacing
 
 
-class Sent(msgspec.Struct):
-    source: str
-    file: str
-    """The provider's id for the file of requests."""
-    requests: int
-    held_usd: float
-    """What is on record as spent until the results are in."""
-    batch: str | None = None
-    """None until the provider is known to have started it."""
+def batches_out(store: AnswerStore, config_path: Path, source: str | None = None) -> list[Sent]:
+    """Those of one source, or of all."""
+    if (notes := StateFolder.of(config_path).local / "batches.json").exists():
+        _take_over(store, notes)
+    return [each for each in store.batches() if each.is_out and source in (None, each.source)]
 
 
-class Pending:
-    def __init__(self, config_path: Path) -> None:
-        self.folder = StateFolder.of(config_path).local
-        self._path = self.folder / "batches.json"
-        try:
-            self.sent = msgspec.json.decode(self._path.read_bytes(), type=list[Sent]) if self._path.exists() else []
-        except ValueError:
-            raise LabelError(
-                f"{self._path} is damaged. Delete it, download the results of any batch from the provider, and take "
-                "them in with `label batch in`."
-            ) from None
-
-    def of(self, source: str) -> list[Sent]:
-        return [each for each in self.sent if each.source == source]
-
-    def save(self) -> None:
-        with replacing(self._path) as file:
-            file.write(msgspec.json.encode(self.sent))
-
-    def forget(self, done: list[Sent]) -> None:
-        self.sent = [each for each in self.sent if each not in done]
-        self.save()
+def _take_over(store: AnswerStore, notes: Path) -> None:
+    """Format 2 noted batches in a local file, and recorded what they held as a charge."""
+    try:
+        noted = msgspec.json.decode(notes.read_bytes(), type=list[Sent])
+    except ValueError:
+        raise LabelError(
+            f"{notes} is damaged. Delete it, download the results of any batch from the provider, and take "
+            "them in with `label batch in`."
+        ) from None
+    known = {each.file for each in store.batches()}
+    for sent in noted:
+        if sent.file not in known:
+            store.record_batch(sent, -sent.held_usd)
+    notes.unlink()

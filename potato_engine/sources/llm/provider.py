@@ -9,9 +9,10 @@ from tempfile import TemporaryFile
 import openai
 from openai.types import Batch
 
+from potato_engine.ledger.answers import Sent
+from potato_engine.ledger.folder import StateFolder
 from potato_engine.sources.base import Progress
-from potato_engine.sources.llm.batch import Line, route, split
-from potato_engine.sources.llm.pending import Pending, Sent
+from potato_engine.sources.llm.batch import Line, route, split, write
 from potato_engine.sources.llm.servers import excerpt, secrets
 from potato_engine.sources.llm.source import LlmSource
 
@@ -32,54 +33,45 @@ def _field(reply: object, name: str) -> str:
 class Provider:
     def __init__(self, source: LlmSource, client: openai.OpenAI) -> None:
         self._source, self._client = source, client
-        self._pending = Pending(source.config.path)
-
-    @property
-    def out(self) -> list[Sent]:
-        return self._pending.of(self._source.name)
+        self._record = source.store.record_batch
 
     def send(self, lines: Iterator[Line]) -> None:
         for some in split(lines):
-            count, most = 0, 0.0
-            with TemporaryFile(dir=self._pending.folder) as file:
-                for line in some:
-                    file.write(line.text)
-                    count, most = count + 1, most + line.most_usd
+            with TemporaryFile(dir=StateFolder.of(self._source.config.path).local) as file:
+                sent = write(some, file, self._source.name)
                 file.seek(0)
                 uploaded = self._client.files.create(
                     file=("requests.jsonl", file), purpose="batch", timeout=_TRANSFER_SECONDS
                 )
-            sent = Sent(self._source.name, _field(uploaded, "id"), count, most)
-            self._source.store.add("", [], sent.held_usd)
-            self._pending.sent.append(sent)
-            self._pending.save()
+            sent.file = _field(uploaded, "id")
+            self._record(sent)
             self._start(sent)
 
     def _start(self, sent: Sent) -> None:
         if self._source.settings.endpoint_type == "azure":
-            self._client.files.wait_for_processing(sent.file)
+            self._client.files.wait_for_processing(str(sent.file))
         try:
             # Sent again after a reply that was lost, it would start a second batch.
             started = self._client.with_options(max_retries=0).batches.create(
-                input_file_id=sent.file,
+                input_file_id=str(sent.file),
                 endpoint=route(self._source.settings),  # type: ignore[arg-type]  # Azure's has no /v1
                 completion_window="24h",
             )
         except openai.APIStatusError as error:
             if error.status_code < 500 and error.status_code != 408:
-                self.close([sent])
+                self._record(sent.closed())
             raise
         sent.batch = _field(started, "id")
-        self._pending.save()
+        self._record(sent)
 
     def resume(self, *, cancel: bool) -> None:
-        for sent in self.out:
+        for sent in self._source.batches_out:
             if sent.batch is None:
                 latest = islice(self._client.batches.list(limit=100), _SEARCHED)
                 sent.batch = next((each.id for each in latest if each.input_file_id == sent.file), None)
-                self._pending.save()
+                self._record(sent)
             if sent.batch is None and cancel:
-                self.close([sent])
+                self._record(sent.closed())
             elif sent.batch is None:
                 self._start(sent)
             elif cancel:
@@ -90,18 +82,18 @@ class Provider:
             if self._client.batches.retrieve(batch).status not in (*_ENDED, "cancelling", "finalizing"):
                 self._client.batches.cancel(batch)
         except openai.NotFoundError:
-            self.close([sent], unknown=1)
+            self._record(sent.given_up())
 
     def ended(self, progress: Progress, *, wait: bool) -> list[Batch] | None:
         """The batches, once all have ended."""
-        pause = FIRST_WAIT
+        pause, out = FIRST_WAIT, self._source.batches_out
         while True:
-            batches = [self._client.batches.retrieve(str(sent.batch)) for sent in self.out]
+            batches = [self._client.batches.retrieve(str(sent.batch)) for sent in out]
             states = {_field(each, "status") for each in batches}
             done = sum(
                 each.request_counts.completed + each.request_counts.failed for each in batches if each.request_counts
             )
-            progress(f"{self._source.name}: batch", done, sum(sent.requests for sent in self.out))
+            progress(f"{self._source.name}: batch", done, sum(sent.requests for sent in out))
             if states.issubset(_ENDED):
                 return batches
             if not wait:
@@ -127,8 +119,3 @@ class Provider:
                 said = f": {errors[0].message}" if errors else ""
                 return excerpt(f"the batch {each.id} ended as {each.status}{said}", secrets(self._source.settings))
         return ""
-
-    def close(self, done: list[Sent], unknown: float = 0.0) -> None:
-        """Give back what was set aside, but for the share of requests whose cost is `unknown`."""
-        self._pending.forget(done)
-        self._source.store.add("", [], -(1 - unknown) * sum(sent.held_usd for sent in done))

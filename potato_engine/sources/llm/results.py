@@ -2,8 +2,9 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,21 @@ from potato_engine.sources.llm.unfit import UnfitError, is_all_in_vain, unfit
 from potato_engine.sources.recorded import Item, Job
 from potato_engine.text import quoted
 
-_ID = re.compile(r"([0-9a-f]{16})-([0-9a-f]{16})")
+_ID = re.compile(r"([0-9a-f]{16})-([0-9a-f]{16})(?:-([0-9a-f]{8}))?")
 _CHUNK = 5000
+
+
+@dataclass
+class Returned:
+    """The results that one file of requests has in the files at hand."""
+
+    lines: int = 0
+    known: int = 0
+    """They were on record already."""
+    unfinished: int = 0
+    unpriced: int = 0
+    """Replies that do not say what they cost."""
+    usd: float = 0.0
 
 
 @dataclass
@@ -38,8 +52,10 @@ class Intake:
     """They failed for a reason that is not the item's, so they count as not asked."""
     problem: str = ""
     """The first such reason."""
-    unpriced: int = 0
-    """Replies that do not say what they cost."""
+    batches: defaultdict[str, Returned] = field(default_factory=lambda: defaultdict(Returned))
+    """By `Sent.id`."""
+    still_out: int = 0
+    """Requests of batches whose results have not all been given."""
     adapted: bool = False
     """Whether the requests were changed to suit the model, and so are worth sending again."""
     unfit: UnfitError | None = None
@@ -64,38 +80,46 @@ class _Receiver:
         self._rejection: FaultError | None = None
         self._replied = self._needs_room = False
 
-    def take(self, key: int, result: Reply | FaultError) -> None:
+    def take(self, key: int, batch_id: str, result: Reply | FaultError) -> None:
         """Raises ValueError with what is wrong with the line."""
         index, intake, requests = self._job.index, self._intake, self._requests
         keys = np.array([key], dtype=np.uint64).view(np.int64)
         (slot,), (known,) = index.locate(keys)
         if not (known or self._submitted):
             raise ValueError("is of no item in the data. Put the data back as it was when the batch was written")
-        if key in self._seen:
+        # Two checkouts may each have submitted the item before they were merged.
+        is_repeat, returned = key in self._seen, intake.batches[batch_id]
+        if is_repeat and not self._submitted:
             raise ValueError("comes twice. Take in the results of one batch at a time")
         self._seen.add(key)
+        returned.lines += 1
         item = Item(int(keys[0]), self._job.pool.ids[int(self._rows[slot])] if known else "", ())
         if isinstance(result, Reply):
             call = requests.answered(item, [result], requests.meter.charge(result.usage))
             requests.check_model(self._model, call.model)
             self._model, self._replied = self._model or call.model, True
-            intake.unpriced += call.usd is None
         elif result.kind is Kind.ITEM or (result.kind is Kind.REJECTED and self._may_blame_item):
             # Until some request has been answered, a rejection may be of the parameters that all share.
             call = requests.failed(item, result)
         else:
             intake.unfinished += 1
+            returned.unfinished += 1
             intake.problem = intake.problem or requests.excerpt(result.detail)
             self._rejection = result if result.kind is Kind.REJECTED else self._rejection
             return
         was_asked = known and index.asked[slot]
         # A file that the user gives may have been taken in before, and then it has been counted.
-        is_known = was_asked and (call.failure or not index.failure[slot])
-        self._usd += (call.usd or 0) if self._submitted or not is_known else 0
+        is_known = is_repeat or (was_asked and (call.failure or not index.failure[slot]))
+        if self._submitted or not is_known:
+            returned.usd += call.usd or 0
+            returned.unpriced += isinstance(result, Reply) and call.usd is None
+            # The whole cost of a submitted batch goes into the batch's own record.
+            self._usd += 0 if self._submitted and batch_id else call.usd or 0
         if self._submitted and call.failure == CUT_OFF and requests.parameters.limit < requests.parameters.room:
             self._needs_room = True
         elif is_known:
             intake.known += 1
+            returned.known += 1
         else:
             self._has_worked |= call.failure is None
             self._calls.append(call)
@@ -150,7 +174,7 @@ def take_results(
                 )
             if parts[1] not in receivers:
                 receivers[parts[1]] = _Receiver(*by_name[parts[1]], intake, adapted)
-            receivers[parts[1]].take(int(parts[2], 16), result)
+            receivers[parts[1]].take(int(parts[2], 16), parts[3] or "", result)
         except ValueError as error:
             raise LabelError(f"{place}: the custom_id {quoted(name)} {error}. Nothing was recorded.") from None
     for receiver in receivers.values():

@@ -16,12 +16,12 @@ from potato_engine.config.model import Config
 from potato_engine.config.question import Question
 from potato_engine.config.sources import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.ledger.answers import AnswerStore
+from potato_engine.ledger.answers import AnswerStore, Sent
 from potato_engine.ledger.records import Call
 from potato_engine.sources.base import Progress
 from potato_engine.sources.llm import images
 from potato_engine.sources.llm.cost import Meter
-from potato_engine.sources.llm.pending import Pending
+from potato_engine.sources.llm.pending import batches_out
 from potato_engine.sources.llm.prompt import Prompt
 from potato_engine.sources.llm.request import Requests
 from potato_engine.sources.llm.servers import DIALECTS, Address, dialect, resolve, secrets, sends_key
@@ -163,9 +163,8 @@ class LlmSource(RecordedSource):
             return
         if dialect(settings).self_hosted and not sends_key(settings):
             return
-        is_paid = settings.endpoint_type != "openai" and DIALECTS[settings.endpoint_type].key_variable
-        is_paid = is_paid or dialect(settings).key_variable or sends_key(settings)
-        if is_paid or not all(each.private for each in self._addresses()):
+        named = DIALECTS[settings.endpoint_type] if settings.endpoint_type != "openai" else dialect(settings)
+        if named.key_variable or sends_key(settings) or not all(each.private for each in self._addresses()):
             raise self.problem(
                 "budgets.model_usd cannot be kept without the model's price. Add it in dollars per million tokens, "
                 "as in price: {input: 0.2, output: 1.2}, or price: {input: 0, output: 0} if the model is free."
@@ -173,16 +172,20 @@ class LlmSource(RecordedSource):
         self._warn("Source %s is on a private address and has no price, so it counts as free unless it reports a cost.")
 
     @property
-    def has_batch_out(self) -> bool:
-        return bool(Pending(self.config.path).of(self.name))
+    def batches_out(self) -> list[Sent]:
+        return batches_out(self.store, self.config.path, self.name)
 
-    def refuse_while_batch_is_out(self) -> None:
-        if self.has_batch_out:
+    def refuse_while_batch_is_out(self, *, but_submitted: bool = False) -> None:
+        config = argument(self.config.path.name)
+        named = f"{config} --source {argument(self.name)}"
+        cause = "a batch is out, and its items would be paid for twice."
+        if any(sent.file is None for sent in self.batches_out):
             raise self.problem(
-                "a batch is out, and its items would be paid for twice. Take it in with "
-                f"`label batch submit {argument(self.config.path.name)} --source {argument(self.name)}`, or add "
-                "--cancel to end it."
+                f"{cause} Take in its output and error files with `label batch in {config} FILE...`, or pull the "
+                f"record from whoever did. If it was never sent, run `label batch release {named}`."
             )
+        if self.batches_out and not but_submitted:
+            raise self.problem(f"{cause} Take it in with `label batch submit {named}`, or add --cancel to end it.")
 
     def assignment(self, job: Job, rows: Ints) -> "Assignment":
         from potato_engine.sources.llm.workers import Assignment
