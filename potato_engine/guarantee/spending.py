@@ -4,6 +4,9 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
+_NEARLY_ALL = 1 - 1e-6
+"""Of an error budget. Less than the rest of it is too little for a test."""
+
 
 class Spend(Protocol):
     """A test that has read a label. Tests that were planned together share a `round`, and a place in the schedule."""
@@ -56,8 +59,22 @@ def total(spent: Iterable[Spend]) -> float:
 
 
 def next_share(spent: Sequence[Spend], delta: float, tests: int | None, rivals: int = 1) -> Share:
-    number = max((test.number for test in spent), default=0) + 1
-    return Share(number, alpha_for_test(number, delta, tests) / rivals, total(spent), rivals)
+    """The schedule's share or, where other branches have left less than that, half of what is left."""
+    number, before = max((test.number for test in spent), default=0) + 1, total(spent)
+    share = Share(number, alpha_for_test(number, delta, tests) / rivals, before, rivals)
+    if share.alpha and not share.fits(delta) and before < delta * _NEARLY_ALL:
+        return share._replace(alpha=(delta - before) / 2 / rivals)
+    return share
+
+
+def is_displaced(test: Spend, earlier: Sequence[Spend], delta: float) -> bool:
+    """Whether tests that began `earlier`, on other branches, have left no room for this one's share.
+
+    It then counts as the next test, at that test's level. Tests are in the order of their first labels, which no
+    outcome can change: going back to an unused plan after seeing another test fail gains nothing.
+    """
+    taken = any(each.number >= test.number for each in earlier)
+    return not Share(test.number, test.alpha, total(earlier), test.rivals).fits(delta * _NEARLY_ALL if taken else delta)
 
 
 def share_of(test: Spend, spent: Iterable[Spend]) -> Share:

@@ -109,6 +109,10 @@ class Ran(_Record, frozen=True):
     """The tests after the first that may start, by key and number."""
 
 
+class Retried(_Record, frozen=True):
+    """The user asked for failed answers again, so the tests so far no longer hold those failures in place."""
+
+
 class Sampled(_Record, frozen=True):
     """A random order was fixed, after these answers and after so many draws and labels."""
 
@@ -161,6 +165,10 @@ class Planned(_Record, frozen=True):
     rivals: int = 1
     """How many contracts share its round's level."""
     wave: str = ""
+
+    @property
+    def delta(self) -> float:
+        return round(1 - float(self.settings["confidence"]), 15)
 
     @property
     def stream(self) -> str:
@@ -245,6 +253,17 @@ class Committed(_Record, frozen=True):
     last: bool
     later: int
     """How many labels are expected after this round's."""
+    name: int = 0
+    follows: int = 0
+    """This round's name and the one's before it, which tell the rounds of two branches apart. 0 in format 2."""
+    coins: int = 0
+    """Which set of coins picks its checks. Another is used once a round that was dropped has shown some."""
+
+
+class Begun(_Record, frozen=True):
+    """The first label came while this round was the latest. Of two branches' rounds, the one begun first stands."""
+
+    round: int
 
 
 class Audited(_Record, frozen=True):
@@ -288,6 +307,7 @@ Record = (
     | Worded
     | SameMeaning
     | Ran
+    | Retried
     | Sampled
     | Planned
     | Wave
@@ -299,6 +319,7 @@ Record = (
     | Withdrawn
     | Counted
     | Committed
+    | Begun
     | Audited
     | Migrated
     | Lost

@@ -141,13 +141,9 @@ def _contract(place: str, contract: ContractReport) -> Iterator[str]:
     spent += [_Spend(at, each["number"], each["alpha"]) for at, each in enumerate(contract.get("inherited", []))]
     for position, test in enumerate(tests):
         where = f"{place}.tests[{position}]"
-        earlier = max((each.number for each in spent if each.number < test["number"]), default=0)
-        yield from _guarded(
-            where,
-            _schedule(
-                where, test, earlier + 1, spending.share_of(spends[position], spent), position == contract["basis"]
-            ),
-        )
+        earlier = [each for each in spent if each.number < test["number"]]
+        share = spending.share_of(spends[position], spent)
+        yield from _guarded(where, _schedule(where, test, earlier, share, position == contract["basis"]))
         named = {"kind": test["settings"].get("kind"), "question": test["question"].get("name")}
         yield from _fields(place, contract, named, f"test {test['number']} has")
         if test["spent"]:
@@ -179,14 +175,14 @@ def _fields(place: str, found: Mapping[str, Any], due: Mapping[str, Any], reason
         yield from differences(f"{place}.{key}", found.get(key), value, reason)
 
 
-def _schedule(place: str, test: TestRecord, number: int, share: spending.Share, basis: bool) -> Iterator[str]:
+def _schedule(place: str, test: TestRecord, earlier: list[_Spend], share: spending.Share, basis: bool) -> Iterator[str]:
     settings = recheck.contract_of(test).settings
     delta = 1 - settings.confidence
-    due = {
-        "number": number,
-        "alpha": spending.alpha_for_test(number, delta, settings.tests) / share.rivals,
-        "alpha_before": share.before,
-    }
+    left = spending.next_share(earlier, delta, settings.tests, share.rivals)
+    # A branch that did not know of all the earlier tests took the schedule's whole share.
+    whole = spending.alpha_for_test(left.number, delta, settings.tests) / share.rivals
+    alpha = test["alpha"] if left.alpha < whole and test["alpha"] <= whole else whole
+    due = {"number": left.number, "alpha": alpha, "alpha_before": share.before}
     yield from _fields(place, test, due, "the schedule gives")
     if (test["current"] or basis) and not share.fits(delta):
         yield f"{place}.alpha takes the error budget spent past {delta:.4g}"

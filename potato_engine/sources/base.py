@@ -10,6 +10,9 @@ from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.question import Question
 from potato_engine.tables.pool import Pool
 
+RETRIED = "retried answers"
+"""In a source's version: how many of its answers a later call has changed."""
+
 
 class PositionBias(NamedTuple):
     """Counts of the pairs that a judge answered in both orders."""

@@ -18,7 +18,7 @@ from potato_engine.config.model import Config
 from potato_engine.config.question import Question
 from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
-from potato_engine.sources.base import Answers, Progress, Source
+from potato_engine.sources.base import RETRIED, Answers, Progress, Source
 from potato_engine.tables.cells import canonical
 from potato_engine.tables.pool import Pool
 from potato_engine.text import quoted
@@ -215,7 +215,7 @@ class RecordedSource(Source):
             score=index.values[slots, 1],
             confidence=index.values[slots, 2],
             asked=index.asked[slots],
-            version=job.version | ({"retried answers": str(index.revisions)} if index.revisions else {}),
+            version=job.version | ({RETRIED: str(index.revisions)} if index.revisions else {}),
             probabilities=None if index.probabilities is None else index.probabilities[slots],
             failures={reason: int(counts[code]) for reason, code in index.reasons.items() if reason and counts[code]},
             served_model=job.served_model,

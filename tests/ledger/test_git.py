@@ -163,7 +163,7 @@ def test_the_error_budget_counts_the_tests_of_both_branches(lab):
     assert lab.verify("certificate.json").returncode == 0
 
 
-def test_two_first_tests_cannot_be_joined_so_neither_certifies_and_both_are_kept(lab):
+def test_of_two_first_tests_the_later_counts_as_the_second_and_certifies_nothing(lab):
     other = colleague(lab)
     ids = lab.finish()
     other.items[0]["sure"] = "0.75"
@@ -173,11 +173,9 @@ def test_two_first_tests_cannot_be_joined_so_neither_certifies_and_both_are_kept
     assert lab.status()["state"] == other.status()["state"] == "met"
     pull(lab, other)
     status = lab.status()
-    assert status["state"] == "stale" and "Two branches each ran a test 1" in status["message"]
-    assert len(status["tests"]) == 2 and lab.repository.labelled() == set(ids)
-    lab.contract["confidence"] = 0.8
-    lab.save()
-    lab.run(new_test=True)
+    assert status["state"] == "stale" and [test["number"] for test in status["tests"]] == [1, 2]
+    assert lab.repository.labelled() == set(ids)
+    assert lab.run(new_test=True)["test"] == 3
     lab.finish()
     assert lab.command("certificate", "-o", "certificate.json").returncode == 0
     assert lab.verify("certificate.json").returncode == 0

@@ -68,7 +68,7 @@ class Commitments(Test[Counts]):
         self.answers: Floats = np.zeros(0)
 
     def follow(self, rounds: Sequence[Committed], stream: str) -> None:
-        if len(rounds) == len(self.rounds):
+        if rounds == self.rounds:
             return
         pool, self.rounds = self.inputs.pool, list(rounds)
         ways = {Checking(each.rate, each.allowed) for each in rounds if each.items}
@@ -80,7 +80,10 @@ class Commitments(Test[Counts]):
             raise ValueError("the rounds must check in one way, and give one answer for each item")
         self.checking = ways.pop() if ways else NO_CHECKING
         self.answers, self.sources = given[:, 0], given[:, 1].astype(np.int64)
-        coins = order.coins(self.sample.seed, stream, pool.id_hashes)
+        coins, sets = np.ones(len(pool)), np.repeat([e.coins for e in rounds], [len(e.items) // 8 for e in rounds])
+        for number in np.unique(sets).tolist():
+            rows, name = self.rows[sets == number], f"{stream} {number}" if number else stream
+            coins[rows] = order.coins(self.sample.seed, name, pool.id_hashes[rows])
         self.checks = np.flatnonzero(checks.drawn(self.checking, self.rows, coins))
 
     def confirmed(self, evidence: Evidence) -> Mask:

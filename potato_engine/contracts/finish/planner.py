@@ -1,5 +1,6 @@
 """One round, from the labels so far. It is given no coin, and whatever it commits, the claim holds."""
 
+import hashlib
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +8,7 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
+from msgspec.structs import replace
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.selective_risk import SelectiveRisk
@@ -15,7 +17,7 @@ from potato_engine.contracts.earlier import EarlierWaves
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.judge import NO_CHECKING, Plan
 from potato_engine.guarantee.checks import Checking
-from potato_engine.ledger.records import Committed
+from potato_engine.ledger.records import Committed, encode_lines, identity
 from potato_engine.scoring import learner
 from potato_engine.scoring.content import Content, content_of
 from potato_engine.scoring.learner import Guess
@@ -46,6 +48,8 @@ class Situation:
     plan: Plan
     alpha: float
     number: int
+    follows: int
+    coins: int
     checking: Checking | None
     open: Mask
     fresh: Mask
@@ -119,11 +123,14 @@ def plan_round(now: Situation, progress: Progress) -> list[Committed]:
             asked=np.sort(hashes[np.r_[rows[step.ask], hopeless]]).tobytes(),
             last=len(commit) + len(step.ask) == len(rows),
             later=later,
+            follows=now.follows,
+            coins=now.coins,
         )
         for part, guess in zip(now.parts, guesses, strict=True)
     ]
     progress(LEARNING, steps, steps)
-    return records
+    name = identity(hashlib.sha256(encode_lines(records)).hexdigest())
+    return [replace(each, name=name) for each in records]
 
 
 def _step(now: Situation, risk: Floats, learning: bool) -> tuple[Checking, pacing.Step, int]:

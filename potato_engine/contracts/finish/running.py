@@ -21,7 +21,7 @@ class Finishing(Commitments):
     _rest: tuple[int, Ints] | None = None
 
     def follow(self, rounds: Sequence[Committed], stream: str) -> None:
-        if len(rounds) == len(self.rounds):
+        if rounds == self.rounds:
             return
         earlier = self.rows[self.checks], self.asked
         super().follow(rounds, stream)

@@ -94,7 +94,7 @@ def evidence(view: View) -> dict[str, Any]:
                 "shown_before": shown,
                 "own": drawn.own,
             }
-            if rounds := index.rounds.get(record.id):
+            if rounds := index.rounds.of(record.id):
                 found["rounds"][record.stream] = msgspec.to_builtins(rounds)
             if record.plan:
                 view.running(claim, record)

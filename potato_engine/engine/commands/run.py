@@ -16,7 +16,7 @@ from potato_engine.engine.session.view import View
 from potato_engine.engine.testing import dev_set, planning
 from potato_engine.engine.testing.results import Standing
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.ledger.records import Ran
+from potato_engine.ledger.records import Ran, Retried
 from potato_engine.sources import embeddings
 from potato_engine.sources.base import Progress
 
@@ -54,6 +54,9 @@ def _answer_and_plan(session: Session, options: Options, progress: Progress, not
     with session.writing() as writer:
         if dev:
             writer.record(Ran(dev=True, new_tests=[]))
+        if retry_failed and writer.index.tests:
+            writer.record(Retried())
+            session.reload_answers()
         first = _dev_first(writer)
     if ask(session, first, progress, retry=retry_failed and dev) and not dev:
         with session.reading() as view:

@@ -2,9 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from itertools import takewhile
 
+from msgspec.structs import replace
+
+from potato_engine.engine.session.rounds import Rounds
 from potato_engine.engine.session.setup import Key
 from potato_engine.engine.session.wording import Wordings
+from potato_engine.guarantee import spending
 from potato_engine.guarantee.votes import Opinion
 from potato_engine.ledger import records
 from potato_engine.ledger.records import Audited, Counted, Drawn, Labelled, Planned, Ran, Record, Sampled, Seeded
@@ -75,13 +80,19 @@ class Index:
         self.stood: defaultdict[str, dict[str, int]] = defaultdict(dict)
         """By wave and contract, the test that last spoke for it."""
         self.spent: set[int] = set()
+        self._lineages: defaultdict[tuple[str, str, str], list[Planned | records.Inherited]] = defaultdict(list)
+        """By wave, question and kind: what has spent that error budget, in the order of first labels."""
+        self.displaced: set[int] = set()
+        """The tests that came second to another branch's. Each has the next test's number and share."""
+        self.before_retry: set[int] = set()
+        """The tests from before the user last asked for failed answers again."""
         self.withdrawn: set[int] = set()
         self.void: set[int] = set()
         """The tests from before a part of the record was lost, which may have refuted them."""
         self.counted: dict[int, Counted] = {}
-        self.rounds: defaultdict[int, list[records.Committed]] = defaultdict(list)
+        self.rounds = Rounds()
         self.forked: set[int] = set()
-        """The tests whose coins were read for other commitments: another branch's, or another label's meanwhile."""
+        """The tests whose coins were read for other commitments than those that stand."""
         self.audits: list[Audited] = []
         self.audit_texts: dict[str, dict[str, str]] = {}
         """By task. Git does not carry them, so a clone has only those that `apply` gave it."""
@@ -106,11 +117,8 @@ class Index:
         new, self._read = self._records[self._read :], len(self._records)
         for record in new:
             self._take(record)
-        if any(type(record) is records.Committed for record in new):
-            most = Counter[str]()
-            for test in self.tests.values():
-                most[test.stream] = max(most[test.stream], len(self.rounds[test.id]))
-            self.forked.update(t.id for t in self.tests.values() if len(self.rounds[t.id]) < most[t.stream])
+        if any(isinstance(record, records.Committed | records.Begun) for record in new):
+            self.forked = self.rounds.forked(self.tests.values())
 
     def sample_number(self, sample: int) -> int:
         """From 1, for people to read."""
@@ -174,9 +182,20 @@ class Index:
             if self.in_use[schema][-1:] != [wording]:
                 self.in_use[schema].append(wording)
 
-    def _note_spent(self, test: Planned, spent: set[int]) -> None:
-        spent.add(test.id)
-        self.stood[test.wave][test.contract] = test.id
+    def _note_spent(self, test: Planned, tests: dict[int, Planned], spent: set[int]) -> None:
+        if test.id not in spent:
+            lineage = self._lineages[test.wave, test.question["name"], test.kind]
+            earlier = list(takewhile(lambda each: each.round != test.round, lineage))
+            # It must not push a test of its number, or a later one, past that test's own budget either.
+            alike = (each for each in earlier if isinstance(each, Planned) and each.number >= test.number)
+            if spending.is_displaced(test, earlier, min(each.delta for each in (test, *alike))):
+                share = spending.next_share(earlier, test.delta, test.settings.get("tests"), test.rivals)
+                test = tests[test.id] = replace(test, number=share.number, alpha=share.alpha)
+                self.displaced.add(test.id)
+            lineage.append(test)
+            spent.add(test.id)
+        if test.id not in self.displaced:
+            self.stood[test.wave][test.contract] = test.id
 
     def _take(self, record: Record) -> None:
         """Two branches may have recorded the same sample, plan or audit. The first stands."""
@@ -186,10 +205,10 @@ class Index:
             case Planned() if record.wave != self.wave:
                 self.of_other_waves.setdefault(record.id, record)
             case records.Spent() if record.test in self.of_other_waves:
-                self._note_spent(self.of_other_waves[record.test], self.spent_elsewhere)
+                self._note_spent(self.of_other_waves[record.test], self.of_other_waves, self.spent_elsewhere)
             case records.Stood():
                 self.stood[record.wave] = dict(record.tests)
-            case Sampled() | records.Inherited() if record.wave != self.wave:
+            case Sampled() if record.wave != self.wave:
                 pass
             case records.Wave():
                 self.waves.add(record.name)
@@ -219,7 +238,11 @@ class Index:
             case records.SameMeaning():
                 self.rewordings += 1
             case records.Inherited():
-                self.inherited.append(record)
+                self._lineages[record.wave, record.question, record.kind].append(record)
+                if record.wave == self.wave:
+                    self.inherited.append(record)
+            case records.Retried():
+                self.before_retry.update(self.tests)
             case records.Configured():
                 self.choices = record.choices
             case Ran():
@@ -231,14 +254,12 @@ class Index:
             case Planned() if record.sample in self.samples:
                 self.tests.setdefault(record.id, record)
             case records.Spent() if record.test in self.tests:
-                self._note_spent(self.tests[record.test], self.spent)
+                self._note_spent(self.tests[record.test], self.tests, self.spent)
                 self.withdrawn.discard(record.test)
             case records.Withdrawn() if record.test not in self.spent:
                 self.withdrawn.add(record.test)
-            case records.Committed() if record.number == len(self.rounds[record.test]) + 1:
-                self.rounds[record.test].append(record)
-            case records.Committed() if record not in self.rounds[record.test]:
-                self.forked.add(record.test)
+            case records.Committed() | records.Begun():
+                self.rounds.take(record)
             case Counted():
                 self.counted[record.test] = record
             case Audited():

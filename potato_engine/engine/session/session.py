@@ -13,7 +13,7 @@ from potato_engine.engine.session.files import input_files
 from potato_engine.engine.session.pool_cache import PoolCache
 from potato_engine.engine.session.setup import Key, Setup, load_answers
 from potato_engine.engine.session.siblings import Siblings
-from potato_engine.engine.session.snapshot import as_tested
+from potato_engine.engine.session.tested_answers import as_tested
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.waves import WavePool, part_of, split
 from potato_engine.engine.session.wording import Wordings
@@ -22,7 +22,7 @@ from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.folder import Stamps, StateFolder, stamp
 from potato_engine.ledger.frames import Frames
-from potato_engine.ledger.records import Migrated, Planned
+from potato_engine.ledger.records import Migrated
 from potato_engine.ledger.store import Ledger
 from potato_engine.sources.base import Source
 from potato_engine.sources.registry import build_sources
@@ -167,8 +167,9 @@ class Session:
     def _view_of(self, wave: WavePool) -> Writer:
         config, pool, tag = self._tested, wave.pool or self.pool, wave.wave.tag
         setup = self._setup_of(pool)
-        tests = [each for each in self.ledger.records if type(each) is Planned and each.wave == tag]
-        view = Writer(as_tested(Frames(self.ledger), setup, tests), self.ledger, tag)
+        view = Writer(setup, self.ledger, tag)
+        view.index.refresh()
+        view.setup = as_tested(Frames(self.ledger), setup, view.index)
         view.superseded, view.other_waves = wave is not self.waves[-1], partial(self._together, pool)
         if not self._views:
             self._answers_mark, self._answers_due = self.answers.mark(), False

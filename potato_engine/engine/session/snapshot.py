@@ -5,7 +5,7 @@ no text. The columns stay on this machine, and git gets only what the contract's
 """
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -235,19 +235,3 @@ def same_answers(one: Answers, other: Answers, rows: np.ndarray | slice = slice(
     if one.probabilities is not None and other.probabilities is not None:
         same &= np.isclose(one.probabilities[rows], other.probabilities, 1e-9, 1e-15, equal_nan=True).all(axis=1)
     return np.asarray(same)
-
-
-def as_tested(frames: Frames, setup: Setup, tests: Sequence[Planned]) -> Setup:
-    """The setup with the answers that a test was planned on, where today's are those saved again with fewer digits."""
-    answers = dict(setup.answers)
-    for name, versions in setup.versions.items():
-        alike = [each for each in tests if each.question["name"] == name and each.versions["data"] == versions["data"]]
-        if not alike or any(each.versions["answers"] == versions["answers"] for each in alike):
-            continue
-        then, now = answers_of(frames, alike[-1]) or {}, answers[name]
-        given = (source for source in now if source in then and list(now[source].version) == ["answers"])
-        answers[name] = {**now, **{each: then[each] for each in given if same_answers(then[each], now[each]).all()}}
-    unchanged = all(
-        answers[name][source] is each for name, old in setup.answers.items() for source, each in old.items()
-    )
-    return setup if unchanged else Setup(setup.config, setup.pool, answers, setup.asked)

@@ -83,6 +83,7 @@ class View:
         self._tallied = 0
         self._samples: dict[tuple[int, str], Sample] = {}
         self._running: dict[tuple[int, str], Running] = {}
+        self._holds: dict[int, bool] = {}
         self._dev_order: Ints | None = None
 
     @property
@@ -197,7 +198,8 @@ class View:
     def lineage(self, question: str, kind: str) -> list[Planned]:
         """The spent tests that share an error budget, whatever their contracts were called."""
         found = (test for test in self.index.tests.values() if test.id in self.index.spent)
-        return [test for test in found if test.kind == kind and test.question["name"] == question]
+        alike = (test for test in found if test.kind == kind and test.question["name"] == question)
+        return sorted(alike, key=lambda test: test.number)
 
     def inherited(self, question: str, kind: str) -> list[Inherited]:
         found = {each.round: each for each in self.index.inherited if (each.question, each.kind) == (question, kind)}
@@ -211,15 +213,26 @@ class View:
         return spending.share_of(test, self.spends(test.question["name"], test.kind))
 
     def is_overspent(self, test: Planned) -> bool:
-        """Together with the tests of another branch, it has taken more than the error budget."""
-        return test.id in self.index.spent and not self.share_of(test).fits(1 - test.settings["confidence"])
+        """Other branches, or a state folder beside this one, have left no room for it in the error budget."""
+        return test.id in self.index.spent and not self.share_of(test).fits(test.delta)
+
+    def _holds_at_its_level(self, claim: Claim, test: Planned) -> bool:
+        """False for a displaced test whose plan was cut to the larger share that it once had."""
+        if test.id in self.index.displaced and test.id not in self._holds:
+            running = self.running(claim, test)
+            try:
+                self._holds[test.id] = bool(running.judge(running.test.count(running.evidence)))
+            except ValueError:
+                self._holds[test.id] = False
+        return self._holds.get(test.id, True)
 
     def records(self, claim: Claim) -> list[Planned]:
         """The claim's tests and refusals that are neither stale nor withdrawn, oldest first."""
         index = self.index
         found = (test for test in index.tests.values() if test.key == claim.key and test.id not in index.withdrawn)
         found = (test for test in found if self.setup.countable or test.id in index.counted)
-        return [test for test in found if test.id not in index.void | index.forked and not self.is_overspent(test)]
+        sound = (test for test in found if test.id not in index.void | index.forked and not self.is_overspent(test))
+        return sorted((test for test in sound if self._holds_at_its_level(claim, test)), key=lambda test: test.number)
 
     @property
     def has_unspent_plan(self) -> bool:
@@ -230,7 +243,7 @@ class View:
         return all(record.id in self.index.spent for record in self.records(claim))
 
     def running(self, claim: Claim, record: Planned) -> Running:
-        if (record.id, claim.id) not in self._running:
+        if (known := self._running.get((record.id, claim.id))) is None or known.record is not record:
             plans, text = self.setup.plans, record.plan or ""
             contract = contract_for(
                 claim.contract.settings, claim.question, json.loads(text) if claim.contract.finishes else ()
@@ -246,7 +259,7 @@ class View:
                 test = snapshot.StoredTest(contract.counts_type.model_validate(self.index.counted[record.id].counts))
             self._running[record.id, claim.id] = Running(record, tested, plan, test, tally, sample)
         running = self._running[record.id, claim.id]
-        if rounds := self.index.rounds.get(record.id):
+        if rounds := self.index.rounds.of(record.id):
             running.test.follow(rounds, record.stream)
         return running
 

@@ -88,8 +88,10 @@ def _likely_labels(view: View, claim: Claim) -> int:
 def _stale(standing: Standing) -> Line:
     view, claim = standing.view, standing.claim
     lineage, affordable = view.lineage(claim.question.name, claim.kind), view.affordable()
-    last = lineage[-1]
-    tested = next((test for test in reversed(lineage) if test.contract == claim.id), last).versions
+    key = (standing.amendable.standing.claim if standing.amendable else claim).key
+    own = [test for test in lineage if test.key == key] or [test for test in lineage if test.contract == claim.id]
+    last = (own or lineage)[-1]
+    tested = last.versions
     changed = [name for name in claim.versions | tested if claim.versions.get(name) != tested.get(name)]
     changed = [name for name in changed if name != "answers"] or changed
     command = "" if planning.why_no_test(view, claim) else NEW_TEST
@@ -99,10 +101,10 @@ def _stale(standing: Standing) -> Line:
         )
         message = f"Changed since test {last.number}: {', '.join(changed)}. {message}"
         return Line(Advice(False, message, _likely_labels(view, claim)), AMEND if cheaper else command, changed)
-    if view.is_overspent(last):
+    if not changed and (view.is_overspent(last) or last.id in view.index.displaced):
         cause = (
-            f"Two branches each ran a test {last.number}, and together they spent more than the error budget, so "
-            "neither certifies. Both are kept, with their labels. A lower confidence makes room for another test."
+            f"Test {last.number} was planned without knowing of another that had begun, and its plan needs more of the "
+            "error budget than that one left. It counts, but certifies nothing. Its labels are kept."
         )
     elif last.id in view.index.forked:
         cause = (

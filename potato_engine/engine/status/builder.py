@@ -180,7 +180,7 @@ def _contract(standing: Standing, line: advice.Line) -> ContractReport:
 
 def _test(standing: Standing, record: Planned) -> TestRecord:
     view, index = standing.view, standing.view.index
-    stored = index.counted.get(record.id)
+    stored = None if record.id in index.displaced else index.counted.get(record.id)
     counts, met, labels = (stored.counts, stored.met, stored.cert_labels) if stored else (None, False, 0)
     if result := next((each for each in standing.results if each.running.record.id == record.id), None):
         counts, met = (

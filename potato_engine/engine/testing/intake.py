@@ -37,6 +37,8 @@ def take(writer: Writer, labels: Sequence[Label], own: Own | None = None, copies
     )
     for label in copies:
         intake.take(label, copy=True)
+    if intake.recorded:
+        writer.append(*writer.index.rounds.not_begun(each.record.id for each in writer.active()))
     writer.refresh()
     writer.holds.release({(label.item, fold(label.annotator)) for label in (*labels, *copies)})
     return receipt

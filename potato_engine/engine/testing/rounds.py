@@ -60,6 +60,8 @@ def _situation(view: View, group: Group) -> "Situation":
         plan=test.plan,
         alpha=min(running.record.alpha for running, _ in group),
         number=len(test.rounds) + 1,
+        follows=test.rounds[-1].name if test.rounds else 0,
+        coins=max(view.index.rounds.unread_coins(running.record.id) for running, _ in group),
         checking=test.checking if len(test.rows) else None,
         open=test.open_rows(first.evidence),
         fresh=test.sample.fresh,
@@ -77,7 +79,7 @@ def plan(found: "Iterable[Situation]", progress: Progress) -> list[list[Committe
 
 def record(writer: Writer, planned: list[list[Committed]]) -> None:
     """Unless another process has recorded that round meanwhile, or its test has been set aside."""
-    index, active = writer.index, {each.record.id for each in writer.active()}
+    active = {each.record.id for each in writer.active()}
     for records in planned:
-        if all(each.test in active and each.number == len(index.rounds[each.test]) + 1 for each in records):
+        if all(each.test in active and writer.index.rounds.is_next(each) for each in records):
             writer.record(*records)

@@ -5,7 +5,7 @@ import threading
 import numpy as np
 import pytest
 
-from potato_engine import Label, LabelError, Project
+from potato_engine import LabelError, Project
 from potato_engine.contracts.finish import planner
 from potato_engine.report.recompute import recompute, redraw
 from tests.support.lab import ACCURACY, SHARE, Lab, other, read_csv
@@ -180,29 +180,6 @@ def test_editing_the_answers_is_free_until_a_check_is_back_and_then_takes_a_seco
     lab.run(new_test=True)
     lab.finish()
     assert (lab.status()["state"], lab.status()["test"]) == ("met", 2) and wrong(lab) <= 30
-
-
-def test_two_branches_that_each_planned_a_round_certify_nothing_and_keep_their_labels(tmp_path):
-    (tmp_path / "a").mkdir()
-    lab = make(tmp_path / "a")
-    lab.run()
-    sheets(lab, 2)
-    ids = lab.sheet()
-    shutil.copytree(tmp_path / "a", tmp_path / "b", ignore=shutil.ignore_patterns("local"))
-    with Project(tmp_path / "b" / "config.yaml") as branch:
-        branch.desk().submit([Label(item, "mood", lab.truth[item], "b") for item in ids[1:]])
-        branch.desk().tasks(sheet=True)
-    lab.label(ids)
-    lab.sheet()
-    shutil.copytree(
-        tmp_path / "b" / "config.state",
-        tmp_path / "a" / "config.state",
-        dirs_exist_ok=True,
-        ignore=shutil.ignore_patterns("local"),
-    )
-    assert lab.status()["state"] == "stale" and "Two branches each planned a round" in lab.status()["message"]
-    lab.run(new_test=True)
-    assert not set(lab.finish()) & set(ids) and lab.status()["state"] == "met"
 
 
 def test_it_shares_its_labels_with_a_share_and_is_not_started_again_for_one(tmp_path):
