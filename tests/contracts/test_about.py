@@ -24,7 +24,7 @@ def test_a_judge_just_under_the_gate_passes_it_only_as_a_claim_about_the_pool():
     assert judge.errors(default, 0.895, RUNS)[2] <= 0.1 < 0.25 < judge.errors(pool, 0.895, RUNS)[2]
 
 
-@pytest.mark.parametrize(("family", "seed"), [("share", 0), ("difference", 0), ("win rate", 0)])
+@pytest.mark.parametrize(("family", "seed"), [("difference", 7), ("paired", 14), ("win rate", 3), ("accuracy", 6)])
 def test_the_worst_populations_found_keep_their_error_rates(family, seed):
     population, settings, true = random_case(family, seed)
     above, below, passed = population.errors(settings, true, RUNS)
