@@ -29,6 +29,10 @@ WORKLOAD_SECONDS = 2.0
 _NO_ESTIMATE = -WORKLOAD_SECONDS, 0, 0
 
 
+def _todays_value(view: View, label: Label) -> str | None:
+    return view.index.wordings.in_todays_names(label.schema, label.wording or "", label.value)
+
+
 class Desk:
     """Use it from one thread at a time. It picks up what other processes record."""
 
@@ -180,6 +184,11 @@ class Desk:
         with self._session.reading() as view:
             return view.setup.wordings.counts(schema, wording)
 
+    def is_renamed(self, schema: str, wording: str, value: str | None) -> bool:
+        """Whether this was a label under that wording, and has been declared to have a new name."""
+        with self._session.reading() as view:
+            return view.index.wordings.in_todays_names(schema, wording, value) != value
+
     def on_record(self, labels: Sequence[Label]) -> list[bool]:
         """Whether each was ever given, with its person, wording and note where it names them."""
         with self._session.reading() as view:
@@ -193,7 +202,7 @@ class Desk:
                     and meaning(label.schema, label.wording or each.wording) == meaning(each.schema, each.wording)
                     and label.content in (None, each.content)
                     and label.note in ("", each.note)
-                    for each in given[label.item, label.schema, label.value]
+                    for each in given[label.item, label.schema, _todays_value(view, label)]
                 )
                 for label in labels
             ]
@@ -205,7 +214,8 @@ class Desk:
             for label, task in zip(labels, self._show(view, [label.item for label in labels]), strict=True):
                 items = view.index.opinions_for(label.schema, label.wording or self.wordings[label.schema])
                 people = items.get((label.item, label.content or task.content), {})
-                if (opinion := people.get(view.index.person(label.annotator))) and opinion.last.value != label.value:
+                opinion = people.get(view.index.person(label.annotator))
+                if opinion and opinion.last.value != _todays_value(view, label):
                     found.append(label)
             return found
 

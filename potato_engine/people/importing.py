@@ -204,8 +204,9 @@ def labels_of(
             try:
                 value = parse_label(schemas[schema], text)
             except ValueError as error:
-                problems.append((entry, str(error)))
-                continue
+                if not desk.is_renamed(schema, wordings.get(schema, ""), value := text):
+                    problems.append((entry, str(error)))
+                    continue
             label = Label(item, schema, value, name, not entry.not_blind, entry.note, entry.seconds)
             label = replace(label, wording=wordings.get(schema), content=content)
             first, earlier = found.setdefault(key := (item, schema, name, label.wording, content), (entry, label))

@@ -66,7 +66,7 @@ class Terminal:
             while True:
                 self._follow()
                 before, self._shown = self._shown, self._room.desk
-                if before.wordings != self._shown.wordings:
+                if (before.wordings, before.schemas) != (self._shown.wordings, self._shown.schemas):
                     done, undone = history(self._shown, self._name), []
                     self._say(f"\nThe questions or instructions have changed.\n{self._shown.instructions}", "yellow")
                     if not self._pause():

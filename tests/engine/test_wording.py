@@ -3,7 +3,8 @@
 import pytest
 
 from potato_engine import Label, Project
-from tests.support.lab import Lab
+from potato_engine.errors import LabelError
+from tests.support.lab import Lab, read_csv, write_csv
 
 
 @pytest.fixture
@@ -131,3 +132,103 @@ def test_same_meaning_passes_over_a_wording_that_was_undone_or_never_asked(lab, 
         lab.run()
     reword(lab, "The mood?")
     assert lab.run(same_meaning=True)["state"] == "met"
+
+
+def relabel(lab, labels, **answers):
+    lab.schemas[0]["labels"] = labels
+    for item in lab.items:
+        item["answer"] = answers.get(item["answer"], item["answer"])
+    lab.save()
+
+
+def peoples_labels(lab):
+    return dict(lab.call("export").filter(mood_origin="human").select("id", "mood").rows())
+
+
+@pytest.mark.parametrize(
+    ("labels", "names"),
+    [
+        (["fine", "bad"], {"good": "fine"}),
+        (["bad", "fine"], {"good": "fine"}),
+        (["positive", "negative"], {"good": "positive", "bad": "negative"}),
+    ],
+)
+def test_renamed_labels_are_all_exported_under_their_new_names(lab, labels, names):
+    ids = lab.finish()
+    relabel(lab, labels, **names)
+    said = lab.command("run", "--same-meaning").stderr
+    assert f'"good" now read "{names["good"]}"' in said and "Tests do not" in said
+    assert peoples_labels(lab) == {item: names.get(lab.truth[item], lab.truth[item]) for item in ids}
+
+
+def test_labels_follow_a_chain_of_renamings_a_name_used_again_and_an_undo(lab):
+    first, truth = lab.finish(), lab.truth
+    for labels, answers in ((["fine", "bad"], {"good": "fine"}), (["fine", "bad", "mixed"], {})):
+        relabel(lab, labels, **answers)
+        lab.run(same_meaning=True)
+    second = lab.sheet(size=5, rest=True)
+    lab.submit(dict.fromkeys(second, "mixed"))
+    relabel(lab, ["fine", "bad", "good"])
+    lab.run(same_meaning=True)
+    earlier = {item: truth[item].replace("good", "fine") for item in first}
+    assert peoples_labels(lab) == earlier | dict.fromkeys(second, "good")
+    relabel(lab, ["fine", "bad", "mixed"])
+    assert peoples_labels(lab) == earlier | dict.fromkeys(second, "mixed")
+
+
+@pytest.mark.parametrize("labels", [["bad", "fine", "mixed"], ["badly", "goodish"]])
+def test_same_meaning_stops_where_a_label_would_have_no_place(lab, labels):
+    ids = lab.finish()
+    relabel(lab, labels, bad=labels[0])
+    with pytest.raises(LabelError, match=r"people gave .*good"):
+        lab.run(same_meaning=True)
+    relabel(lab, ["good", "bad"], **{labels[0]: "bad"})
+    assert by_people(lab) == set(ids) and lab.status()["state"] == "met"
+
+
+def test_a_sheet_filled_in_with_the_old_names_counts_once_after_a_renaming(lab):
+    path = lab.folder / "sheet.csv"
+    lab.call("sheet", path, "ann", 10)
+    rows = [row | {"mood": lab.truth[row["id"]].upper()} for row in read_csv(path)]
+    write_csv(path, rows)
+    relabel(lab, ["fine", "bad"], good="fine")
+    lab.run(same_meaning=True)
+    for _ in range(2):
+        assert lab.command("import", "sheet.csv").returncode == 0
+    assert peoples_labels(lab) == {row["id"]: row["mood"].lower().replace("good", "fine") for row in rows}
+    assert lab.command("sheet", "sheet.csv").returncode == 0
+    assert lab.call("backup", lab.folder / "backup.jsonl")
+    assert (lab.folder / "backup.jsonl").read_text().count('"Labelled"') == 10
+
+
+def test_renaming_one_label_of_a_multiselect_keeps_the_others(tmp_path):
+    lab = Lab(tmp_path, size=100)
+    lab.schemas[0]["annotation_type"] = "multiselect"
+    lab.save()
+    lab.run()
+    ids = lab.sheet(size=5)
+    lab.submit(dict.fromkeys(ids, "good; bad"))
+    relabel(lab, ["fine", "bad"], good="fine")
+    lab.run(same_meaning=True)
+    assert peoples_labels(lab) == dict.fromkeys(ids, "fine; bad")
+
+
+@pytest.mark.parametrize("reworded", [False, True])
+def test_reordering_the_labels_keeps_labels_and_tests(lab, reworded):
+    lab.finish()
+    before, labels = lab.status(), lab.call("export")
+    relabel(lab, ["bad", "good"])
+    if reworded:
+        reword(lab, "The mood?")
+    assert lab.run(same_meaning=reworded) == before and lab.call("export").equals(labels)
+    assert Project(lab.path).desk().schemas[0].choices == ("bad", "good")
+
+
+def test_reordering_a_scale_is_an_edit(tmp_path):
+    lab = Lab(tmp_path, size=600, error=0.02)
+    lab.schemas[0]["annotation_type"] = "likert"
+    lab.save()
+    lab.run()
+    lab.finish()
+    relabel(lab, ["bad", "good"])
+    assert lab.run()["state"] == "stale"

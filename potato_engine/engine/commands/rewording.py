@@ -1,12 +1,13 @@
 """`run --same-meaning`: the user's word that an edit of the wording changes nothing that people are asked."""
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
-from potato_engine.engine.session.wording import Wordings
+from potato_engine.engine.session.wording import Wordings, label_set
 from potato_engine.engine.session.writer import Writer
 from potato_engine.errors import LabelError
 from potato_engine.ledger.records import SameMeaning
-from potato_engine.text import quoted
+from potato_engine.text import fold, listed, quoted
 
 
 def declare_same_meaning(writer: Writer) -> str:
@@ -26,8 +27,7 @@ def declare_same_meaning(writer: Writer) -> str:
         last = next((each for each in reversed(used) if each != today), None)
         if last is None:
             continue
-        earlier = wordings.meaning(schema, last)
-        if (schema, earlier) not in writer.index.worded:
+        if (schema, last) not in writer.index.worded:
             raise LabelError(
                 f'The earlier wording of "{schema}" is not on record, since an older version asked it. Undo the edit, '
                 "run `label run`, make the edit again, and repeat this command."
@@ -39,14 +39,37 @@ def declare_same_meaning(writer: Writer) -> str:
             if claim.question.schema == schema
             for record in writer.records(claim)
         )
-        edits.append(SameMeaning(schema, *((earlier, today) if tested else (today, earlier)), now))
-    writer.record(*edits)
+        edits.append(SameMeaning(schema, *((last, today) if tested else (today, last)), now))
     if not edits:
         return "There is no edit of the wording left to declare."
-    changes = Wordings.of(writer.setup.config, writer.ledger.records).changes
-    lines = [
-        f"{edit.schema}: {quoted(after)} is taken to ask the same as {quoted(before)}."
-        for edit in edits
-        for before, after in [changes(edit)]
-    ]
-    return "\n".join([*lines, "Labels stand, and models are not asked again."])
+    joined = replace(wordings, earlier=writer.index.worded, edits=(*wordings.edits, *edits))
+    lines, relabelled = [], False
+    for edit in edits:
+        _check_labels_fit(writer, joined, edit.schema)
+        before, after = joined.changes(edit)
+        lines.append(f"{edit.schema}: {quoted(after)} is taken to ask the same as {quoted(before)}.")
+        (one, names), (other, more) = (joined.names[edit.schema, each] for each in (edit.wording, edit.means))
+        lines += [f"  Labels given as {quoted(old)} now read {quoted(new)}." for old, new in (names | more).items()]
+        relabelled |= label_set(other) != label_set(joined.tested(one)[0])
+    writer.record(*edits)
+    if not relabelled:
+        return "\n".join([*lines, "Labels stand, and models are not asked again."])
+    return "\n".join([*lines, "Labels stand. Tests do not, and sources must answer with today's labels."])
+
+
+def _check_labels_fit(writer: Writer, joined: Wordings, name: str) -> None:
+    """Raise LabelError if an item's label, which is set aside now, would count and yet be none of today's."""
+    schema, wordings = writer.setup.schemas[name], writer.index.wordings
+    latest = {
+        (each.item, each.content, fold(each.annotator)): each
+        for each in writer.index.labels
+        if each.schema == name and joined.counts(name, each.wording)
+    }
+    aside = {(each.wording, each.value) for each in latest.values() if not wordings.counts(name, each.wording)}
+    given = filter(None, (joined.in_todays_names(name, *each) for each in aside))
+    if lost := {schema.display(each) for each in given if schema.code(each, schema.questions[0]) is None}:
+        raise LabelError(
+            f"{name}: people gave {listed(sorted(lost))}, which today's labels have no place for. Nothing was "
+            "declared. To rename labels, put each new name where the old one stood, and add, remove or move labels in "
+            "an edit of its own. To have the items labelled again, leave out --same-meaning."
+        )

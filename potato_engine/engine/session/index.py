@@ -149,6 +149,8 @@ class Index:
         }
 
     def _take_label(self, label: Labelled) -> None:
+        if (value := self.wordings.in_todays_names(label.schema, label.wording, label.value)) != label.value:
+            label = replace(label, value=value)
         self.labels.append(label)
         if label.annotator not in self._people:
             self._people[label.annotator] = self._people.setdefault(fold(label.annotator), label.annotator)

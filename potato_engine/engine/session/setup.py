@@ -16,7 +16,7 @@ from potato_engine.config.schemas import Schema
 from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
 from potato_engine.contracts import contract_for
 from potato_engine.contracts.base import Inputs, SomeContract, UnplannableError
-from potato_engine.engine.session.wording import Wordings
+from potato_engine.engine.session.wording import Wordings, label_set
 from potato_engine.ledger.records import TruthRule, digest
 from potato_engine.scoring.machine import Machine
 from potato_engine.sources import embeddings
@@ -205,7 +205,7 @@ class Setup:
         if (schema := self.schemas.get(name)) is None:
             return {"label set": ""}
         return {
-            "label set": digest(schema.questions[0].scale, schema.choices, schema.bounds),
+            "label set": label_set(schema),
             "instructions": digest(schema.description, schema.hints, self.wordings.tested(schema)[1]),
         }
 
@@ -224,7 +224,7 @@ class Setup:
 
     def _terms_digest(self, kind: str, question: Question, terms: dict[str, Any]) -> str:
         """Up to version 0.2, no tolerance meant 5%. Such a test stands for a contract that now asks for 5%."""
-        stated, tested = digest(kind, terms), self.wordings.contracts
+        stated, tested = digest(kind, terms), self.wordings.on_test
         if question.bounds and terms.get("tolerance") == NUMBER_TOLERANCE and (question.name, stated) not in tested:
             unstated = digest(kind, {name: value for name, value in terms.items() if name != "tolerance"})
             return unstated if (question.name, unstated) in tested else stated

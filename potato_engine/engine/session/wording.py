@@ -1,16 +1,49 @@
 """What people are asked, and which earlier wordings the user has declared to ask the same."""
 
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import cached_property
 
 from potato_engine.config.model import Config
 from potato_engine.config.schemas import Schema
 from potato_engine.ledger.records import Planned, Record, SameMeaning, Worded, digest
+from potato_engine.text import fold
 
 
 def worded(schema: Schema, instructions: str) -> Worded:
     wording = digest(schema.choices, schema.bounds, schema.description, schema.hints, instructions)
     return Worded(schema.name, wording, schema.model_dump(mode="json", exclude_defaults=True), instructions)
+
+
+def label_set(schema: Schema) -> str:
+    return digest(schema.questions[0].scale, schema.choices, schema.bounds)
+
+
+def _as_on_record(schema: Schema, instructions: str, earlier: Iterable[Worded]) -> Worded:
+    """The wording on record that differs at most in the order of labels that have none. Failing that, today's."""
+    today, orders = worded(schema, instructions), {}
+    labels = {label.name: label for label in schema.labels}
+    for each in earlier:
+        order = Schema.model_validate(each.settings).choices if each.schema == schema.name else ()
+        if order and schema.questions[0].scale == "nominal" and set(order) == labels.keys():
+            keys = schema.model_dump() | {"labels": [labels[name] for name in order]}
+            if (reordered := worded(Schema.model_validate(keys), instructions)).wording == each.wording:
+                orders[each.wording] = reordered
+    return today if today.wording in orders else next(reversed(orders.values()), today)
+
+
+def _renamed(before: Schema, after: Schema) -> dict[str, str]:
+    """The new name of each label that has one. Empty if it is not plain which is which."""
+    old, new = ({fold(name): name for name in each.choices} for each in (before, after))
+    gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
+    if len(gone) != len(added):
+        return {}
+    pairs = dict(zip(gone, added, strict=True))
+    in_place = [pairs.get(name, name) for name in old] == list(new)
+    crossed = any(get_close_matches(name, added, 1, 0.51) not in ([], [pairs[name]]) for name in gone)
+    return {old[name]: new[pairs[name]] for name in gone} if len(gone) == 1 or (in_place and not crossed) else {}
 
 
 def _parts(wording: Worded) -> list[str]:
@@ -29,17 +62,19 @@ class Wordings:
     earlier: Mapping[tuple[str, str], Worded] = field(default_factory=dict)
     """By schema and digest, those on record."""
     edits: tuple[SameMeaning, ...] = ()
-    contracts: frozenset[tuple[str, str]] = frozenset()
-    """The question and the contract's digest of each test on record."""
+    on_test: frozenset[tuple[str, str]] = frozenset()
+    """Each question with each of the versions that its tests on record have."""
 
     @classmethod
     def of(cls, config: Config, records: Iterable[Record] = ()) -> "Wordings":
         found = [each for each in records if isinstance(each, Worded | SameMeaning | Planned)]
+        earlier = {(each.schema, each.wording): each for each in found if isinstance(each, Worded)}
+        tests = [each for each in found if isinstance(each, Planned)]
         return cls(
-            {schema.name: worded(schema, config.annotation_instructions) for schema in config.schemas},
-            {(each.schema, each.wording): each for each in found if isinstance(each, Worded)},
+            {e.name: _as_on_record(e, config.annotation_instructions, earlier.values()) for e in config.schemas},
+            earlier,
             tuple(each for each in found if isinstance(each, SameMeaning)),
-            frozenset((e.question["name"], e.versions["contract"]) for e in found if isinstance(e, Planned)),
+            frozenset((each.question["name"], version) for each in tests for version in each.versions.values()),
         )
 
     @property
@@ -48,9 +83,41 @@ class Wordings:
 
     def meaning(self, schema: str, wording: str) -> str:
         """The digest that stands for all the wordings that ask the same as this one."""
+        return self._meanings.get((schema, wording), wording)
+
+    @cached_property
+    def _meanings(self) -> dict[tuple[str, str], str]:
+        found: dict[tuple[str, str], str] = {}
         for edit in self.edits:
-            wording = edit.means if (edit.schema, edit.wording) == (schema, wording) else wording
-        return wording
+            old, new = (found.setdefault((edit.schema, each), each) for each in (edit.wording, edit.means))
+            found |= {key: new for key, meaning in found.items() if (key[0], meaning) == (edit.schema, old)}
+        return found
+
+    @cached_property
+    def names(self) -> dict[tuple[str, str], tuple[Schema, dict[str, str]]]:
+        """For each wording that means what today's does: its schema, and today's name of each renamed label."""
+        found: dict[tuple[str, str], tuple[Schema, dict[str, str]]] = {
+            (name, each.wording): (Schema.model_validate(each.settings), {}) for name, each in self.today.items()
+        }
+        links = [((each.schema, each.wording), (each.schema, each.means)) for each in self.edits]
+        for near, far in [*links, *(link[::-1] for link in links)] * len(links):
+            if near in found and far not in found and far in self.earlier:
+                then, (later, names) = Schema.model_validate(self.earlier[far].settings), found[near]
+                found[far] = then, names | {old: names.get(new, new) for old, new in _renamed(then, later).items()}
+        return found
+
+    def in_todays_names(self, schema: str, wording: str, value: str | None) -> str | None:
+        """A label that was given under this wording, after every renaming that was declared."""
+        then, names = self.names.get((schema, wording), (None, {}))
+        if not (then and names and value):
+            return value
+        try:
+            stored = then.parse(value)
+            given = [names.get(each, each) for each in (json.loads(stored) if then.multiple else [stored])]
+            today = self.names[schema, self.today[schema].wording][0]
+            return today.parse(json.dumps(given) if then.multiple else given[0])
+        except ValueError:
+            return value
 
     def counts(self, schema: str, wording: str) -> bool:
         today = self.today.get(schema)
@@ -71,15 +138,17 @@ class Wordings:
         """The schema and instructions that models and tests go by. A cosmetic edit must not ask a model again."""
         today = self.today[schema.name]
         first = self.earlier.get((schema.name, self.meaning(schema.name, today.wording)), today)
-        then = schema if first.wording == today.wording else Schema.model_validate(first.settings)
-        if (then.choices, then.bounds, then.annotation_type) != (schema.choices, schema.bounds, schema.annotation_type):
-            return schema, today.instructions
-        return then, first.instructions
+        now = Schema.model_validate(today.settings)
+        then = now if first.wording == today.wording else Schema.model_validate(first.settings)
+        # Version 0.2 gave labels in a new order a test of their own, which must stand.
+        any_order = now.questions[0].scale == "nominal" and (now.questions[0].name, label_set(now)) not in self.on_test
+        same = set(then.choices) == set(now.choices) if any_order else then.choices == now.choices
+        if same and (then.bounds, then.annotation_type) == (now.bounds, now.annotation_type):
+            return then, first.instructions
+        return now, today.instructions
 
     def for_tests(self, config: Config) -> Config:
         schemes = [self.tested(each)[0] if each.name in self.today else each for each in config.annotation_schemes]
-        if all(new is old for new, old in zip(schemes, config.annotation_schemes, strict=True)):
-            return config
         copy = config.model_copy(update={"annotation_schemes": tuple(schemes)})
         for cached in ("schemas", "questions"):
             vars(copy).pop(cached, None)

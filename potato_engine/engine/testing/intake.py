@@ -60,6 +60,7 @@ class _Intake:
         index, schema, name = self._index, label.schema, self._index.person(label.annotator)
         draw, key, wording = self._shown(label)
         value = self._value(label, wording)
+        today = index.wordings.in_todays_names(schema, wording, value)
         opinions = index.opinions_for(schema, wording).get(key, {})
         opinion = opinions.get(name)
         others = sum(each.first is not None for each in opinions.values() if each is not opinion)
@@ -73,12 +74,12 @@ class _Intake:
             copy=copy,
         )
         purpose, reason = use_of(arrival)
-        if opinion and _repeats(opinion, label, value, purpose):
+        if opinion and _repeats(opinion, label, today, purpose):
             return
         sample = 0 if purpose == "given" else draw.sample if draw else self._own
         undo = bool(label.undo and opinion and opinion.first and self._now - opinion.first.at < UNDO_SECONDS)
         self.recorded += 1
-        self.corrected += bool(opinion and opinion.last.value != value)
+        self.corrected += bool(opinion and opinion.last.value != today)
         if reason := self._outdated(key, schema, wording) or reason or (None if sample in self._tested else "too_late"):
             self.unread[reason] += 1
         # Indexed at once, since the next label of this item must see it.
