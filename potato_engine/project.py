@@ -23,7 +23,7 @@ from potato_engine.people import HOST, PORT
 from potato_engine.report import notebook
 from potato_engine.report.notebook import shown
 from potato_engine.sources.base import Progress
-from potato_engine.tables.starter.wishes import Goal, Wishes
+from potato_engine.tables.starter.wishes import Goal, Numbers, Wishes
 from potato_engine.text import argument
 
 if TYPE_CHECKING:
@@ -85,6 +85,7 @@ class Project:
         out: AnyPath = "config.yaml",
         *,
         labels: Sequence[str] = (),
+        numbers: Numbers | None = None,
         question: str | None = None,
         model: str | None = None,
         base_url: str | None = None,
@@ -101,7 +102,21 @@ class Project:
         from potato_engine.tables.starter.write import write_starter
 
         shown, given = [text] if isinstance(text, str) else text, None if answers is None else os.fspath(answers)
-        wishes = Wishes(labels, question, model, base_url, encoding, goal, id, shown, given, confidence, by, records)
+        wishes = Wishes(
+            labels,
+            question,
+            model,
+            base_url,
+            encoding,
+            goal,
+            id,
+            shown,
+            given,
+            confidence,
+            by,
+            records,
+            numbers=numbers,
+        )
         write_starter([Path(data)], Path(out), wishes)
         return cls(out)
 

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from potato_engine.tables.starter.wishes import Goal, Wishes
+from potato_engine.tables.starter.wishes import Goal, Numbers, Wishes
 from potato_engine.text import fold, printable
 
 _COLUMNS = "Columns (each is guessed if left out)"
@@ -33,6 +33,9 @@ def init(
         "config.yaml"
     ),
     labels: Annotated[str, typer.Option(metavar="A,B", help="The labels. The default is those in the data.")] = "",
+    numbers: Annotated[
+        Numbers | None, typer.Option(help="What answers such as 103.1 are: codes, each a label, or amounts.")
+    ] = None,
     question: Annotated[str | None, typer.Option(metavar="TEXT", help="What to ask about each item.")] = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="The model to ask.")] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="Its server, if that is not OpenAI's.")] = None,
@@ -55,8 +58,9 @@ def init(
 
     names = [name.strip() for name in labels.split(",") if name.strip()]
     ask = _ask if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() else None
+    shown = text or ()
     wishes = Wishes(
-        names, question, model, base_url, encoding, goal, id_key, text or (), answers, confidence, by, records, ask
+        names, question, model, base_url, encoding, goal, id_key, shown, answers, confidence, by, records, ask, numbers
     )
     print(printable(write_starter(data, out, wishes)))
 

@@ -207,7 +207,7 @@ class Schema(Section):
 
 def _json_list(text: str) -> list[str] | None:
     try:
-        found = json.loads(text) if text.startswith("[") else None
+        found = json.loads(text, parse_float=str) if text.startswith("[") else None
     except (ValueError, RecursionError):
         return None
     return None if found is None else [each if isinstance(each, str) else json.dumps(each) for each in found]

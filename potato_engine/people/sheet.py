@@ -1,12 +1,14 @@
 """Write the next blind batch to a file."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
+from potato_engine.config.question import as_number
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.session.files import Output, check_output
 from potato_engine.engine.tasks import ANONYMOUS, Task
@@ -105,4 +107,10 @@ def guidance(desk: Desk, counts: Mapping[Path, int]) -> str:
         )
         return "\n".join(lines)
     lines += [f"  {schema.name}: {expectation(schema)}" for schema in desk.schemas]
+    numbers = Counter((each.name, as_number(name)) for each in desk.schemas for name in each.choices)
+    if (
+        any(number is not None and uses > 1 for (_, number), uses in numbers.items())
+        and path.suffix.lower() in DELIMITED
+    ):
+        lines.append("  A spreadsheet would merge labels such as 1.1 and 1.10. To use one, write the sheet as .xlsx.")
     return "\n".join([*lines, "  Write ? where you can't tell."])

@@ -268,3 +268,47 @@ def test_a_batchs_output_answers_the_items_whose_ids_it_has(init, tmp_path):
     config = init(ITEMS | {"request": [f"r{n}" for n in range(40)]}, "--answers", "out.jsonl")
     assert (config.item_properties.id_key, source_of(config).predictions_file) == ("request", "out.jsonl")
     assert [name.lower() for name in config.schemas[0].choices] == ["no", "yes"]
+
+
+CODES = ["101", "103.1", "103.2", "104", "201.1", "202", "301", "401", "503", "504", "601.1", "701"]
+
+
+def answered(values, times=5):
+    size = times * len(values)
+    return {"id": range(size), "text": [f"Sentence {n}" for n in range(size)], "prediction": values * times}
+
+
+@pytest.mark.parametrize("times", [5, 1.5])
+def test_numbers_that_may_be_codes_or_amounts_are_not_guessed(init, times):
+    values = (CODES * 5)[: int(len(CODES) * times)]
+    with pytest.raises(LabelError, match="--numbers codes"):
+        init(answered(values, 1), "--answers", "prediction")
+    assert init(None, "--answers", "prediction", "--numbers", "codes").schemas[0].choices == tuple(CODES)
+
+
+def test_numbers_that_are_called_amounts_get_a_range(init):
+    assert init(answered(CODES), "--numbers", "amounts").schemas[0].bounds == (101, 701)
+
+
+def test_numbers_that_never_recur_are_amounts(init):
+    assert init(answered([f"{7 * n}.25" for n in range(40)], 1), "--answers", "prediction").schemas[0].bounds == (
+        0,
+        274,
+    )
+
+
+@pytest.mark.parametrize(
+    ("values", "labels"),
+    [
+        (["1.1", "1.10", "1.2"], ("1.1", "1.10", "1.2")),
+        (["007", "7", "8"], ("007", "7", "8")),
+        (["1", "1.0", "2"], ("1", "2")),
+        (["[1.1, 2]", "[1.10]"], ("1.1", "1.10", "2")),
+    ],
+)
+def test_codes_that_are_equal_as_numbers_stay_apart(init, values, labels):
+    assert init(answered(values)).schemas[0].choices == labels
+
+
+def test_a_code_that_a_spreadsheet_shortened_in_another_column_is_no_new_label(init):
+    assert init(answered(["007", "008"]) | {"human": ["7", "8"] * 5}).schemas[0].choices == ("007", "008")

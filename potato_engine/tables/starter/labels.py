@@ -1,18 +1,19 @@
 """The labels that a column of answers or of people's labels shows."""
 
+import json
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from potato_engine.config.question import as_number, loose
-from potato_engine.tables.json_text import decode
 from potato_engine.tables.starter.wishes import Wishes
-from potato_engine.text import fold, quoted
+from potato_engine.text import fold, listed, quoted
 
 _MOST_LABELS = 2000
+_MOST_RATINGS = 11
 _NO_ANSWER = re.compile(r"n/a|#n/a|nan|<na>|(?:(?:parse|parsing|api|json|llm)[ _-](?:error|failed|failure))|unpars\w+")
 _FAILED = re.compile(r"err|error|failed|exception|time[ _-]?out|invalid")
 """Words that a failed call leaves, which may also be labels."""
@@ -42,13 +43,16 @@ def labels_in(column: pl.Series) -> Labels:
     return Labels(names, multiple)
 
 
-def _distinct(values: Iterable[str]) -> tuple[str, ...]:
-    spellings: dict[str | float, str] = {}
-    for value in values:
-        spellings.setdefault(loose(value), value)
-    return tuple(
-        sorted(spellings.values(), key=lambda name: (as_number(name) is None, as_number(name) or 0, fold(name)))
-    )
+def _distinct(*columns: Iterable[str]) -> tuple[str, ...]:
+    """One spelling of each label. Codes such as `1.1` and `1.10`, or `7` and `007`, are two if one column has both."""
+    spellings: dict[str | float, dict[str, str]] = {}
+    for values in columns:
+        found: defaultdict[str | float, dict[str, str]] = defaultdict(dict)
+        for value in values:
+            found[loose(value)].setdefault(re.sub(r"[.,]0*$|[^0-9]", "", value), value)
+        spellings |= {key: each for key, each in found.items() if len(each) > len(spellings.get(key, ()))}
+    names = (name for each in spellings.values() for name in each.values())
+    return tuple(sorted(names, key=lambda name: (as_number(name) is None, as_number(name) or 0, fold(name))))
 
 
 def _parts(cells: Counter[str]) -> tuple[Counter[str], bool]:
@@ -76,18 +80,26 @@ def _split(cell: str, mark: str) -> list[str]:
     if mark != "[":
         return [part.strip() for part in cell.split(mark) if part.strip()]
     try:
-        return [str(each) for each in decode(cell)] if cell.startswith("[") else [cell]
+        return [str(each) for each in json.loads(cell, parse_float=str)] if cell.startswith("[") else [cell]
     except (ValueError, RecursionError):
         return [cell]
 
 
-def as_measurement(column: pl.Series) -> Labels:
-    """The range of a column of many different numbers."""
-    numbers = column.drop_nulls().cast(pl.Float64, strict=False)
-    if numbers.has_nulls() or not numbers.is_finite().all() or numbers.n_unique() <= 11:
-        return Labels()
-    ends = numbers.sort()
-    return Labels(bounds=(float(ends[0] // 1), float(-(-ends[-1] // 1))))
+def _as_numbers(column: pl.Series, names: tuple[str, ...], wishes: Wishes) -> Labels | None:
+    """A column of numbers, as amounts or as codes. `names` are its labels, if its values recur as labels do."""
+    values = column.drop_nulls()
+    numbers, distinct = values.cast(pl.Float64, strict=False).sort(), values.n_unique()
+    if numbers.has_nulls() or not numbers.is_finite().all() or numbers.n_unique() < 2:
+        return None
+    padded, kind = values.str.contains(r"^0[0-9]").any(), wishes.numbers
+    if not kind and names and (distinct <= _MOST_RATINGS or padded or not any("." in name for name in names)):
+        kind = "codes"
+    elif not kind and not padded and distinct > min(_MOST_LABELS, 0.9 * len(values)):
+        kind = "amounts"
+    doubt = f"{column.name} holds {listed(values.unique(maintain_order=True))}. Are those codes, or amounts?"
+    if (kind or wishes.choose(doubt, "--numbers", ["codes", "amounts"])) == "codes":
+        return Labels(names or _distinct(values.unique(maintain_order=True)))
+    return Labels(bounds=(float(numbers[0] // 1), float(-(-numbers[-1] // 1))))
 
 
 def settle(answers: pl.Series | None, people: Sequence[pl.Series], failed: pl.Series | None, wishes: Wishes) -> Labels:
@@ -99,12 +111,14 @@ def settle(answers: pl.Series | None, people: Sequence[pl.Series], failed: pl.Se
         return Labels(tuple(wishes.labels), several)
     known = [name for each in theirs for name in each.names]
     if answers is None:
-        return Labels(_distinct(name for name in known if not _NO_ANSWER.fullmatch(fold(name))), multiple)
-    if not multiple and any("." in name for name in given.names or ".") and (ranged := as_measurement(answers)).bounds:
-        return ranged
+        names = _distinct(*(each.names for each in theirs))
+        return Labels(tuple(name for name in names if not _NO_ANSWER.fullmatch(fold(name))), multiple)
+    given = (not multiple and _as_numbers(answers, given.names, wishes)) or given
+    if given.bounds:
+        return given
     failures = [name for name in given.names if _is_failure(name, answers, given.names, known, failed, wishes)]
-    names = _distinct(name for name in (*given.names, *known) if name not in failures)
-    return Labels(names, multiple, tuple(failures))
+    names = _distinct(given.names, *(each.names for each in theirs))
+    return Labels(tuple(name for name in names if name not in failures), multiple, tuple(failures))
 
 
 def _is_failure(

@@ -8,6 +8,7 @@ from potato_engine.errors import LabelError
 from potato_engine.text import argument, listed
 
 Goal = Literal["dataset", "keep", "rate", "compare", "validate"]
+Numbers = Literal["codes", "amounts"]
 GOALS: dict[Goal, str] = {
     "dataset": "label every item, with at most 5% wrong in all",
     "keep": "keep the model's surest answers, with at most 10% of them wrong",
@@ -40,6 +41,7 @@ class Wishes:
     by: str | None = None
     records: str = ""
     ask: Ask | None = None
+    numbers: Numbers | None = None
 
     def choose(self, doubt: str, flag: str, options: Sequence[str]) -> str:
         """Settle a doubt by asking. With nobody to ask, stop and name the option that settles it."""
