@@ -57,11 +57,7 @@ def _deal(writer: Writer, names: list[str], size: int | None, *, sheet: bool, re
     now = time.time()
     lease = SHEET_SECONDS if sheet else writer.setup.config.labeling_engine.runtime.hold_minutes * 60
     dev_rows = planning.plan_tests(writer).dev_rows
-    draws = writer.index.draws_of
-    holds = [
-        (item, name) for item, name in writer.holds.at(now) if item in draws and draws[item][-1].wave == writer.wave
-    ]
-    dealer = Dealer(writer, dev_rows, size, rest=rest, holds=holds, people=len(names))
+    dealer = Dealer(writer, dev_rows, size, rest=rest, holds=writer.holds.at(now), people=len(names))
     hands: dict[str, list[str]] = {}
     drawn: list[Need] = []
     shares = dealer.share({name: _person(writer, name) for name in names}) if sheet and len(names) > 1 else {}
@@ -89,6 +85,19 @@ def _person(view: View, name: str) -> Able:
     )
 
 
+def first_needs(
+    view: View, dev_rows: list[int], depth: int | None, *, rest: bool, ahead: int = 0
+) -> tuple[list[Need], int]:
+    """The head of the queue, and how many items it comes to. Items outside the tests wait until those ask for none."""
+    found = needs.sample_needs(view, dev_rows, depth, rest=rest)
+    asked = len({need.key for need in found})
+    found += needs.audit_needs(view)
+    if not all(need.second_opinion for need in found):
+        return found, asked
+    extra = rest_needs(view, depth or REST_SHEET + ahead, everything=rest and not rounds.unfinished(view))
+    return found + extra, max(asked, len({need.key for need in extra}))
+
+
 class Dealer:
     def __init__(
         self,
@@ -105,10 +114,12 @@ class Dealer:
         self._holders: Counter[str] = Counter()
         self._promised: Counter[bool] = Counter()
         """How many labels are out, on the budget of labels (True) and off it."""
+        draws = view.index.draws_of
         for item, name in holds:
-            self._held[name].append(item)
-            self._holders[item] += 1
-            self._promised[self._is_budgeted(item)] += 1
+            if item in draws and draws[item][-1].wave == view.wave:
+                self._held[name].append(item)
+                self._holders[item] += 1
+                self._promised[self._is_budgeted(item)] += 1
         self._ahead = len(self._holders) + (size or 0) * (people - 1)
         self._needs: dict[int | None, tuple[list[tuple[Need, int]], int]] = {}
         self._rooms: dict[str, int | None] = {}
@@ -172,13 +183,7 @@ class Dealer:
         """The first needs with the votes that each lacks, and how many items they come to."""
         if depth not in self._needs:
             view = self._view
-            found = needs.sample_needs(view, self._dev_rows, depth, rest=self._rest)
-            asked = len({need.key for need in found})
-            found += needs.audit_needs(view)
-            if all(need.second_opinion for need in found):
-                everything = self._rest and not rounds.unfinished(view)
-                extra = rest_needs(view, depth or REST_SHEET + self._ahead, everything=everything)
-                found, asked = found + extra, max(asked, len({need.key for need in extra}))
+            found, asked = first_needs(view, self._dev_rows, depth, rest=self._rest, ahead=self._ahead)
             self._needs[depth] = [(need, needs.lacking(view, need)) for need in found], asked
             self._rooms |= {split: needs.room(view, split) for split in {need.split for need in found}}
         return self._needs[depth]

@@ -1,19 +1,19 @@
 """What status tells the user besides the states: a line for each claim, warnings, and the next command."""
 
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
 from potato_engine.contracts.base import Advice
 from potato_engine.engine.output.labels import rules_for
-from potato_engine.engine.queue import needs
-from potato_engine.engine.queue.rest import rest_needs
+from potato_engine.engine.queue import dealing, needs
 from potato_engine.engine.session.setup import Claim
 from potato_engine.engine.session.view import View
 from potato_engine.engine.status.agreement import agreement_warning
 from potato_engine.engine.status.changes import ways_forward
 from potato_engine.engine.summary import ContractReport, PeopleReport
-from potato_engine.engine.testing import budgeting, planning, rounds
+from potato_engine.engine.testing import budgeting, dev_set, planning, rounds
 from potato_engine.engine.testing.results import Standing
 from potato_engine.text import counted
 
@@ -215,17 +215,14 @@ def next_command(view: View, standings: Sequence[Standing], commands: set[str], 
         return command
     if RUN in commands or len(setup.fixed) < len(setup.inputs) or view.in_dev_mode:
         return RUN
-    due = [*(needs.sample_needs(view, [], 1) if view.affordable() != 0 else ()), *needs.audit_needs(view)]
-    due += rest_needs(view, 1, everything=False)
+    rest = view.affordable() == 0 and bool(rounds.unfinished(view))
+    flag = " --rest" if rest else ""
+    due = [need for need in dealing.first_needs(view, [], 1, rest=rest)[0] if needs.room(view, need.split) != 0]
     states = {each.state for each in standings}
-    if any(not (need.second_opinion or needs.barred(view, need.key, need.schema)) for need in due):
-        return label
-    if view.affordable() == 0 and rounds.unfinished(view):
-        return f"{label} --rest"
-    if rounds.due(view):
-        return label
+    if any(_is_untouched(view, need) for need in due) or rounds.due(view):
+        return label + flag
     if any(not need.second_opinion or states != {"met"} for need in due):
-        return "label sheet {config} sheet.csv --annotator ANOTHER_PERSON"
+        return f"label sheet {{config}} sheet.csv --annotator ANOTHER_PERSON{flag}"
     if not standings:
         return "label export {config} labels.csv --answers"
     if states == {"met"}:
@@ -236,3 +233,19 @@ def next_command(view: View, standings: Sequence[Standing], commands: set[str], 
     if labels:
         return "label review {config}"
     return "label plan {config} --accuracy 0.9" if any(each.contract.keeps_answers for each in setup.claims) else ""
+
+
+def _is_untouched(view: View, need: needs.Need) -> bool:
+    return not (need.second_opinion or needs.barred(view, need.key, need.schema))
+
+
+def unless_held(view: View, command: str, held: Mapping[str, tuple[list[str], float]]) -> str:
+    """`command`, or an import if it would hand out nothing because the items are out on people's sheets."""
+    sitting_ends = time.time() + 60 * view.setup.config.labeling_engine.runtime.hold_minutes
+    on_sheets = [(item, name) for name, (items, end) in held.items() if end > sitting_ends for item in items]
+    if not (on_sheets and command.startswith(("label annotate", "label sheet"))) or rounds.due(view):
+        return command
+    dev_rows = dev_set.dev_rows_wanted(view, planning.pending(view))
+    dealer = dealing.Dealer(view, dev_rows, 1, rest="--rest" in command, holds=on_sheets)
+    hand = dealer.pick(lambda need: "ANOTHER_PERSON" in command or _is_untouched(view, need), set())
+    return command if hand.votes else "label import {config} THEIR_SHEET"

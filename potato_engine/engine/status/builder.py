@@ -83,6 +83,7 @@ def summarise(session: Session, view: View) -> Summary:
         if not any(each["labels_to_finish"] or each["state"] == "stale" for each in contracts):
             summary["next"] = next((command for _, command, _ in earlier if command), summary["next"])
     if held := session.holds().items():
+        summary["next"] = advice.unless_held(view, summary["next"], dict(held))
         summary["holders"] = [
             Holder(name=index.person(name), items=len(ids), first_ids=ids[:_IDS], until=end)
             for name, (ids, end) in held
