@@ -1,5 +1,7 @@
 """The label command. Commands import what they need when they run, so that each starts quickly."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 
@@ -78,4 +80,7 @@ def _options(
 
 
 def main() -> None:
+    # A long record is millions of objects that are never garbage. By default they would be searched again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     sys.exit(ending.run(app))

@@ -25,7 +25,8 @@ class Holds:
         part = self._ledger.part(HOLDS)
         if part.epoch != self._epoch:
             self._ends, self._read, self._epoch = {}, 0, part.epoch
-        for name, items, end in self._ledger.decoded(_CHANGES, part.order[self._read :]):
+        changes = (each for block in part.order[self._read :] for each in self._ledger.decoded(_CHANGES, [block]))
+        for name, items, end in changes:
             if name is None:
                 self._ends.clear()
                 continue

@@ -2,10 +2,14 @@
 
 import hashlib
 import json
+from collections import deque
+from itertools import pairwise, repeat
+from operator import attrgetter
 from typing import Any, NamedTuple, TypedDict
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import force_setattr
 
 from potato_engine.guarantee import checks
 from potato_engine.guarantee.admit import Purpose, Split
@@ -324,6 +328,21 @@ Record = (
     | Migrated
     | Lost
 )
+
+
+def share_values(records: list[Record]) -> None:
+    """Let draws and labels that were just read hold one copy of each value, which halves their memory."""
+    known: dict[object, object] = {}
+    draws = [each for each in records if type(each) is Drawn]
+    labels = [each for each in records if type(each) is Labelled]
+    of_labels = "item", "content", "schema", "value", "annotator", "wording", "at"
+    for some, names in ((draws, ("item", "content", "at")), (labels, of_labels)):
+        for name in names:
+            values = list(map(attrgetter(name), some))
+            deque(map(force_setattr, some, repeat(name), map(known.setdefault, values, values)), maxlen=0)
+    for earlier, draw in pairwise(draws):
+        if draw.wordings == earlier.wordings:
+            force_setattr(draw, "wordings", earlier.wordings)
 
 
 class Trial(Struct, frozen=True):

@@ -13,10 +13,11 @@ from potato_engine.ledger import blocks, public
 from potato_engine.ledger.blocks import HOLDS, LABELS, SPENDING
 from potato_engine.ledger.folder import Stamps, StateFolder, stamp
 from potato_engine.ledger.part import Part
-from potato_engine.ledger.records import Drawn, Labelled, Lost, Migrated, Record, encode_lines
+from potato_engine.ledger.records import Audited, Drawn, Labelled, Lost, Migrated, Record, encode_lines, share_values
 
 T = TypeVar("T")
 RECORDS: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
+_SHARED_AT = 15_000
 _log = logging.getLogger("potato_engine")
 
 
@@ -148,7 +149,9 @@ class Ledger:
 
     def _make_public(self, folder: StateFolder) -> None:
         """Take out of git's files what format 2 left in them, once the local copy has it."""
-        files = ((path.name.partition(".")[0], path) for path in folder.files(folder.tracked))
+        files = [(path.name.partition(".")[0], path) for path in folder.files(folder.tracked)]
+        if Audited not in map(type, self.records):
+            files = [(name, path) for name, path in files if name != LABELS]
         private = [(name, path) for name, path in files if public.may_be_private(name, path)]
         for name in dict(private):
             part = self._parts.get(name) or Part(name, folder)
@@ -164,6 +167,7 @@ class Ledger:
         part = self.part(LABELS)
         if part.epoch != self._epoch:
             self._start_over()
+        shared = len(self.records)
         for block in part.order[self._decoded :]:
             span = self.decoded(RECORDS, [block])
             self._place(block, span)
@@ -172,6 +176,9 @@ class Ledger:
                 known = {encode_lines([each]) for each in self.records if isinstance(each, Drawn | Labelled)}
                 span = [each for each in span if encode_lines([each]) not in known]
             self.records += span
+            if len(self.records) - shared > _SHARED_AT:
+                share_values(self.records[shared:])
+                shared = len(self.records)
         self._epoch, self._saved = part.epoch, len(self.records)
 
     def _place(self, block: bytes, span: Sequence[Record]) -> None:

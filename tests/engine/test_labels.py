@@ -1,9 +1,14 @@
 import math
 import random
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from potato_engine import Label, LabelError, Project
+from potato_engine.config.load import load_config
+from potato_engine.engine.session.tally import QuestionTally
+from potato_engine.guarantee.votes import Opinion
 from tests.support.lab import ACCURACY, SHARE, Lab, other
 
 NAN = math.nan
@@ -197,3 +202,23 @@ def test_status_shows_dev_accuracy_and_drops_a_refusal_once_the_budget_is_raised
     lab.save()
     summary = lab.call("status")
     assert (summary["contracts"][0]["state"], summary["next"]) == ("insufficient", "label run {config}")
+
+
+@pytest.mark.parametrize("truth", ["majority", "dawid_skene"])
+def test_labels_that_are_tallied_together_give_what_they_give_one_by_one(tmp_path, truth):
+    question = load_config(Lab(tmp_path, size=10).path).questions[0]
+    rng = np.random.default_rng(0)
+
+    def opinion():
+        first, last = (SimpleNamespace(value=value) for value in rng.choice(["0", "0", "1", None], 2))
+        return Opinion([first, last, last, None][rng.integers(4)], last, ())
+
+    opinions = {row: {name: opinion() for name in "abc"[: rng.choice([1, 1, 1, 2, 3])]} for row in range(500)}
+    overlapped = rng.random(500) < 0.3
+    one, single = (QuestionTally(question, overlapped, {"overlap": 0.3, "votes": 2, "truth": truth}) for _ in range(2))
+    one.update_all(opinions)
+    for row, each in opinions.items():
+        single.update(row, each)
+    np.testing.assert_equal(vars(one.evidence), vars(single.evidence))
+    assert (one.latest(), one.skips, one.unsettled) == (single.latest(), single.skips, single.unsettled)
+    assert len(one.latest()) > 300

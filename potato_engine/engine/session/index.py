@@ -1,7 +1,6 @@
 """The ledger's records, indexed in memory and kept up to date."""
 
 from collections import Counter, defaultdict
-from collections.abc import Mapping
 from itertools import takewhile
 
 from msgspec.structs import replace
@@ -20,6 +19,10 @@ Opinions = dict[Key, dict[str, Opinion]]
 """By item and annotator."""
 
 
+def _is_untested(draw: Drawn) -> bool:
+    return not draw.sample and draw.split in ("rest", "applied")
+
+
 class Index:
     def __init__(self, history: History, wordings: Wordings, wave: str = "") -> None:
         """Of the tests and the label budget, only those of this `wave`."""
@@ -29,11 +32,13 @@ class Index:
         self._records, self._read = history.records, 0
         self.draws: list[Drawn] = []
         self.labels: list[Labelled] = []
+        self.label_keys: list[Key] = []
+        """The item of each of `labels`."""
         self.draws_of: dict[str, list[Drawn]] = {}
         """By id, oldest first, those for labelling."""
-        self.untested: defaultdict[str, dict[str, None]] = defaultdict(dict)
+        self.untested: dict[str, list[str]] = {}
         """By content, the ids that went out with it for no test. Only these can be given a copy of a label."""
-        self._readings: dict[tuple[str, str, str, str], Labelled] = {}
+        self._readings: defaultdict[tuple[str, str, str], dict[str, Labelled]] = defaultdict(dict)
         """By person, schema, wording and content: the latest label for an item that went out, unless it is a copy."""
         self.shown = 0
         """How many other items were shown with their answers."""
@@ -71,8 +76,6 @@ class Index:
         self.tests: dict[int, Planned] = {}
         self.inherited: list[records.Inherited] = []
         self.choices = ""
-        self.first_choices: dict[str, str] = {}
-        """By id, the sources and contracts under which the item first had a label."""
         self.waves: set[str] = set()
         self.of_other_waves: dict[int, Planned] = {}
         self.spent_elsewhere: set[int] = set()
@@ -116,8 +119,13 @@ class Index:
         """Take in what has been recorded since, by any process."""
         new, self._read = self._records[self._read :], len(self._records)
         for record in new:
-            self._take(record)
-        if any(isinstance(record, records.Committed | records.Begun) for record in new):
+            if type(record) is Labelled:
+                self._take_label(record)
+            elif type(record) is Drawn:
+                self._take_draw(record)
+            else:
+                self._take(record)
+        if {records.Committed, records.Begun}.intersection(map(type, new)):
             self.forked = self.rounds.forked(self.tests.values())
 
     def sample_number(self, sample: int) -> int:
@@ -134,8 +142,19 @@ class Index:
     def last_reading(self, name: str, schema: str, content: str) -> str | None:
         """The label that this person last gave to an item with this text, under today's wording."""
         meaning = self.wordings.meaning(schema, self.wordings.digests[schema])
-        label = self._readings.get((self.person(name), schema, meaning, content))
+        label = self._readings[self.person(name), schema, meaning].get(content)
         return label.value if label else None
+
+    def first_choices(self) -> dict[str, str]:
+        """By id, the sources and contracts under which the item first had a label."""
+        found: dict[str, str] = {}
+        choices = ""
+        for record in self._records[: self._read]:
+            if type(record) is records.Configured:
+                choices = record.choices
+            elif type(record) is Labelled:
+                found.setdefault(record.item, choices)
+        return found
 
     def is_evidence(self, label: Labelled) -> bool:
         return label.purpose != "given" and self.wordings.counts(label.schema, label.wording)
@@ -156,14 +175,15 @@ class Index:
             self._people[label.annotator] = self._people.setdefault(fold(label.annotator), label.annotator)
         name, key, blind = self._people[label.annotator], (label.item, label.content), label.purpose != "given"
         self.done[name].add(label.item)
-        self.first_choices.setdefault(label.item, self.choices)
+        self.label_keys.append(key)
+        meaning = self.wordings.meaning(label.schema, label.wording)
         if not label.blind:
             self.saw_answer[label.schema, key].add(name)
         if not label.copy and label.item in self.draws_of:
-            reading = name, label.schema, self.wordings.meaning(label.schema, label.wording), label.content
-            if label.at >= self._readings.get(reading, label).at:
-                self._readings[reading] = label
-        opinions = self.opinions_for(label.schema, label.wording).setdefault(key, {})
+            readings = self._readings[name, label.schema, meaning]
+            if label.at >= readings.setdefault(label.content, label).at:
+                readings[label.content] = label
+        opinions = self.by_meaning[label.schema, meaning].setdefault(key, {})
         opinion, mine = opinions.get(name), label.wave == self.wave
         paid = mine and label.purpose == "sample"
         if opinion is None or (blind and opinion.first is None):
@@ -172,17 +192,37 @@ class Index:
             self.used_by_sample[label.sample] += paid and label.value is not None
             # Last in the mapping, since its order is the order in which votes arrived.
             opinions.pop(name, None)
-            opinions[name] = Opinion(label if blind else None, label, (label.note,))
+            opinions[name] = Opinion(label if blind else None, label, (label.note,) if label.note else ())
         else:
             skipped = opinion.first is not None and opinion.first.value is None
             opinion.revise(label, blind=blind)
             if opinion.first is label and paid:
                 self.used_by_sample[label.sample] += skipped - (label.value is None)
 
-    def _use(self, wordings: Mapping[str, str]) -> None:
-        for schema, wording in wordings.items():
-            if self.in_use[schema][-1:] != [wording]:
-                self.in_use[schema].append(wording)
+    def _take_draw(self, draw: Drawn) -> None:
+        self.draws.append(draw)
+        if draw.split == "shown":
+            self.shown += 1
+            return
+        key, earlier = (draw.item, draw.content), self.draws_of.get(draw.item, [])
+        self.draws_of[draw.item] = earlier + [draw]  # noqa: RUF005
+        if _is_untested(draw) and not (earlier and any(_is_untested(e) and e.content == key[1] for e in earlier)):
+            if twins := self.untested.get(draw.content):
+                twins.append(draw.item)
+            else:
+                self.untested[draw.content] = [draw.item]
+        if draw.sample:
+            self.drawn_for[draw.sample].add(key)
+        if draw.split in ("audit", "applied"):
+            self.outside.add(key)
+        if draw.split == "dev":
+            self.dev_draws.add(key)
+        for schema, wording in draw.wordings.items():
+            self._use(schema, wording)
+
+    def _use(self, schema: str, wording: str) -> None:
+        if not (used := self.in_use[schema]) or used[-1] != wording:
+            used.append(wording)
 
     def _note_spent(self, test: Planned, tests: dict[int, Planned], spent: set[int]) -> None:
         if test.id not in spent:
@@ -202,8 +242,6 @@ class Index:
     def _take(self, record: Record) -> None:
         """Two branches may have recorded the same sample, plan or audit. The first stands."""
         match record:
-            case Labelled():
-                self._take_label(record)
             case Planned() if record.wave != self.wave:
                 self.of_other_waves.setdefault(record.id, record)
             case records.Spent() if record.test in self.of_other_waves:
@@ -216,27 +254,13 @@ class Index:
                 self.waves.add(record.name)
             case records.Amended():
                 self.amendments.append(record)
-            case Drawn(split="shown"):
-                self.draws.append(record)
-                self.shown += 1
-            case Drawn():
-                self.draws.append(record)
-                self.draws_of.setdefault(record.item, []).append(record)
-                self.drawn_for[record.sample].add((record.item, record.content))
-                self._use(record.wordings)
-                if not record.sample and record.split in ("rest", "applied"):
-                    self.untested[record.content][record.item] = None
-                if record.split in ("audit", "applied"):
-                    self.outside.add((record.item, record.content))
-                if record.split == "dev":
-                    self.dev_draws.add((record.item, record.content))
             case Seeded() if not (self.seeded and (self.draws_of or self.spent or self.spent_elsewhere)):
                 self.seeded = record
             case records.Worded():
                 self.worded[record.schema, record.wording] = record
                 self.last_worded[record.schema] = record.wording
                 if record.wording in self.in_use[record.schema]:
-                    self._use({record.schema: record.wording})
+                    self._use(record.schema, record.wording)
             case records.SameMeaning():
                 self.rewordings += 1
             case records.Inherited():
@@ -248,7 +272,8 @@ class Index:
             case records.Configured():
                 self.choices = record.choices
             case Ran():
-                self._use(self.last_worded)
+                for schema, wording in self.last_worded.items():
+                    self._use(schema, wording)
                 self.runs.append(record)
                 self.labels_at_last_run = 0 if record.dev else len(self.labels)
             case Sampled():

@@ -26,6 +26,7 @@ from potato_engine.tables.read import read_table
 
 Key = tuple[str, str]
 """An item as the ledger knows it: its id and its content hash."""
+_MANY = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,6 +94,7 @@ class Setup:
     countable: bool = True
     """False for an earlier test's, if this machine lacks a column that the test read."""
     _found: dict[str, tuple[int, str] | None] = field(default_factory=dict)
+    _rows: dict[Key, int | None] = field(default_factory=dict)
     _keys: dict[int, Key] = field(default_factory=dict)
 
     @cached_property
@@ -178,18 +180,26 @@ class Setup:
         """The row and content hash of each of these ids that the pool has."""
         wanted = list(ids)
         if new := [item for item in dict.fromkeys(wanted) if item not in self._found]:
-            rows = self.pool.rows(new)
-            contents = iter(self.pool.contents([row for row in rows if row is not None]))
-            self._found.update(
-                (item, None if row is None else (row, next(contents))) for item, row in zip(new, rows, strict=True)
-            )
+            self._found.update(zip(new, self._places(new), strict=True))
         return {item: found for item in wanted if (found := self._found[item])}
 
     def rows(self, keys: Iterable[Key]) -> dict[Key, int]:
         """The row of each of these items that is still in the pool, unedited."""
         wanted = list(keys)
-        found = self.find(item for item, _ in wanted)
-        return {key: place[0] for key in wanted if (place := found.get(key[0])) and place[1] == key[1]}
+        new = [key for key in wanted if key not in self._rows]
+        for start in range(0, len(new), _MANY):
+            some = new[start : start + _MANY]
+            # The keys of a long record are held once, here, and not again by `find`.
+            ids = [item for item, _ in some]
+            places = self._places(ids) if len(new) > _MANY else map(self.find(ids).get, ids)
+            for key, place in zip(some, places, strict=True):
+                self._rows[key] = place[0] if place and place[1] == key[1] else None
+        return {key: row for key in wanted if (row := self._rows[key]) is not None}
+
+    def _places(self, ids: list[str]) -> list[tuple[int, str] | None]:
+        rows = self.pool.rows(ids)
+        contents = iter(self.pool.contents([row for row in rows if row is not None]))
+        return [None if row is None else (row, next(contents)) for row in rows]
 
     def has_keys(self, rows: Iterable[int]) -> bool:
         return self._keys.keys() >= set(rows)

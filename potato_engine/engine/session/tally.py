@@ -22,14 +22,44 @@ class QuestionTally(Tally):
         self._weighing = rule["truth"] == "dawid_skene" and not self._numeric
         self.code = code
         self.opinions: dict[int, Mapping[str, Opinion]] = {}
+        self._latest, self._said = np.zeros(len(overlapped)), np.zeros(len(overlapped), dtype=bool)
+        """For each row, the label to export, and whether there is one."""
 
     def update(self, row: int, opinions: Mapping[str, Opinion]) -> None:
         self.opinions[row] = opinions
         votes, skips = votes_of(opinions, self.code)
         if votes:
             self.cast(row, votes, skips)
-        said = any(each.last.value is not None and self.code(each.last.value) is not None for each in opinions.values())
-        self.given[row] = said and (not votes or self._labelled[row])
+        if latest := self._latest_votes(opinions):
+            self._latest[row] = self._plurality([vote.label for vote in latest])
+        self._said[row] = bool(latest)
+        self.given[row] = bool(latest) and (not votes or self._labelled[row])
+
+    def update_all(self, changed: Mapping[int, Mapping[str, Opinion]]) -> None:
+        """As `update` for each row. New rows to which one person gave the same label are worked out once."""
+        alike: dict[tuple[object, ...], list[int]] = {}
+        for (row, opinions), overlapped in zip(changed.items(), self._overlapped[list(changed)].tolist(), strict=True):
+            name, opinion = next(iter(opinions.items()))
+            value, blind = opinion.last.value, opinion.first is not None
+            plain = len(opinions) == 1 and value is not None and not opinion.corrected and row not in self.opinions
+            rows = alike.setdefault((name, value, blind, overlapped), []) if plain else []
+            rows.append(row)
+            if len(rows) == 1:
+                self.update(row, opinions)
+                continue
+            self.opinions[row] = opinions
+            if blind:
+                self.votes[row] = self.votes[rows[0]]
+        for rows in (each for each in alike.values() if len(each) > 1):
+            at = np.array(rows)
+            for values in (self._labelled, self._truth, self.given, self._latest, self._said):
+                values[at] = values[rows[0]]
+
+    def _latest_votes(self, opinions: Mapping[str, Opinion]) -> list[Vote]:
+        codes = (
+            (name, None if each.last.value is None else self.code(each.last.value)) for name, each in opinions.items()
+        )
+        return [Vote(name, code) for name, code in codes if code is not None]
 
     def weighed(self, votes: Mapping[int, list[Vote]]) -> dict[int, float]:
         """Dawid–Skene labels for the rows with several votes."""
@@ -44,16 +74,14 @@ class QuestionTally(Tally):
 
     def latest(self) -> dict[int, float]:
         """By row, the label to export: from everyone's latest labels, blind or not."""
-        votes = {
-            row: [
-                Vote(name, code)
-                for name, opinion in opinions.items()
-                if opinion.last.value is not None and (code := self.code(opinion.last.value)) is not None
-            ]
-            for row, opinions in self.opinions.items()
-        }
-        labels = {row: self._plurality([vote.label for vote in each]) for row, each in votes.items() if each}
-        return labels | self.weighed(votes)
+        rows = np.fromiter(self.opinions, dtype=np.int64, count=len(self.opinions))
+        rows = rows[self._said[rows]]
+        several = (
+            {row: self._latest_votes(each) for row, each in self.opinions.items() if len(each) > 1}
+            if self._weighing
+            else {}
+        )
+        return dict(zip(rows.tolist(), self._latest[rows].tolist(), strict=True)) | self.weighed(several)
 
     def _plurality(self, votes: list[float]) -> float:
         """A tie goes to the latest vote, so that a correction shows."""

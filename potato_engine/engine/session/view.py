@@ -117,14 +117,14 @@ class View:
             overlapped = order.overlapped(self.seed, self.setup.truth_rule["overlap"], self.setup.pool.id_hashes)
             self.tallies = {each.name: self.new_tally(each, overlapped) for each in self.setup.config.questions}
             self._tallied_seed, self._dev_order, self._running, self._tallied = self.seed, None, {}, 0
-        labels, self._tallied = self.index.labels[self._tallied :], len(self.index.labels)
-        if not labels:
-            return
-        rows = self.setup.rows((label.item, label.content) for label in labels)
-        for schema, key in dict.fromkeys((label.schema, (label.item, label.content)) for label in labels):
-            if key in rows and key in self.index.opinions[schema]:
-                for question in self.setup.schemas[schema].questions:
-                    self.tallies[question.name].update(rows[key], self.index.opinions[schema][key])
+        labels, keys = self.index.labels[self._tallied :], self.index.label_keys[self._tallied :]
+        self._tallied = len(self.index.labels)
+        for name, schema in self.setup.schemas.items() if labels else ():
+            opinions = self.index.opinions[name]
+            rows = self.setup.rows(key for label, key in zip(labels, keys, strict=True) if label.schema == name)
+            changed = {row: found for key, row in rows.items() if (found := opinions.get(key))}
+            for question in schema.questions:
+                self.tallies[question.name].update_all(changed)
 
     @property
     def dev_order(self) -> Ints:

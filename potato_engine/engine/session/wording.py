@@ -8,7 +8,7 @@ from functools import cached_property
 
 from potato_engine.config.model import Config
 from potato_engine.config.schemas import Schema
-from potato_engine.ledger.records import Planned, Record, SameMeaning, Worded, digest
+from potato_engine.ledger.records import Drawn, Labelled, Planned, Record, SameMeaning, Worded, digest
 from potato_engine.text import fold
 
 
@@ -67,7 +67,7 @@ class Wordings:
 
     @classmethod
     def of(cls, config: Config, records: Iterable[Record] = ()) -> "Wordings":
-        found = [each for each in records if isinstance(each, Worded | SameMeaning | Planned)]
+        found = [each for each in records if type(each) not in (Drawn, Labelled)]
         earlier = {(each.schema, each.wording): each for each in found if isinstance(each, Worded)}
         tests = [each for each in found if isinstance(each, Planned)]
         return cls(

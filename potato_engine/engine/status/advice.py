@@ -160,15 +160,18 @@ def warnings_of(view: View, standings: Sequence[Standing], people: PeopleReport)
         if keepers and all(each.certified for each in keepers) and not rules_for(view, schema):
             yield f"No one set of items is certified for all labels of {schema.name}, so the export keeps none."
     labelled = (
-        set()
+        []
         if setup.config.labeling_engine.waves
-        else {key for items in index.opinions.values() for key in items if key not in index.outside}
+        else [key for items in index.opinions.values() for key in items if key not in index.outside]
     )
-    if lost := len({key[0] for key in labelled} - {key[0] for key in setup.rows(labelled)}):
+    present = setup.rows(labelled)
+    if lost := len({key[0] for key in labelled if key not in present}.difference(key[0] for key in present)):
         yield f"{counted(lost, 'labelled item', 'was', 'were')} edited or removed. Their labels stay on record, unused."
     for name in setup.schemas:
-        aside = {key for (asked, _), items in index.by_meaning.items() if asked == name for key in items}
-        if count := len(setup.rows(aside - index.opinions[name].keys())):
+        today = index.opinions[name]
+        earlier = (items for (asked, _), items in index.by_meaning.items() if asked == name and items is not today)
+        aside = {key for items in earlier for key in items if key not in today}
+        if count := len(setup.rows(aside)):
             yield (
                 f"{counted(count, 'item', 'was', 'were')} labelled under an earlier wording of {name}. "
                 "Their labels are set aside: on record, not exported, and asked for again. "

@@ -92,7 +92,7 @@ def _check_untouched(view: View, own: set[str]) -> None:
             "your own. Import the file without --own-sample. Nothing was recorded."
         )
     today = choices_of(view)
-    earlier = {item for item, choices in index.first_choices.items() if choices != today}
+    earlier = {item for item, choices in index.first_choices().items() if choices != today}
     if beyond_chance(earlier) or 2 * len(own & earlier) > len(own):
         raise LabelError(
             "Many of these labels were on record before the sources or contracts last changed, so those may have been "
