@@ -14,7 +14,9 @@ from potato_engine.text import fold, listed, quoted
 
 _MOST_LABELS = 2000
 _MOST_RATINGS = 11
-_NO_ANSWER = re.compile(r"n/a|#n/a|nan|<na>|(?:(?:parse|parsing|api|json|llm)[ _-](?:error|failed|failure))|unpars\w+")
+_NO_ANSWER = re.compile(
+    r"#?n/a|#[a-z/0]+[!?]|nan|<na>|(?:parse|parsing|api|json|llm)[ _-](?:error|failed|failure)|unpars\w+"
+)
 _FAILED = re.compile(r"err|error|failed|exception|time[ _-]?out|invalid")
 """Words that a failed call leaves, which may also be labels."""
 
@@ -49,7 +51,7 @@ def _distinct(*columns: Iterable[str]) -> tuple[str, ...]:
     for values in columns:
         found: defaultdict[str | float, dict[str, str]] = defaultdict(dict)
         for value in values:
-            found[loose(value)].setdefault(re.sub(r"[.,]0*$|[^0-9]", "", value), value)
+            found[loose(value)].setdefault(re.sub(r"[.,]0*$|[^0-9]", "", fold(value)), value)
         spellings |= {key: each for key, each in found.items() if len(each) > len(spellings.get(key, ()))}
     names = (name for each in spellings.values() for name in each.values())
     return tuple(sorted(names, key=lambda name: (as_number(name) is None, as_number(name) or 0, fold(name))))
