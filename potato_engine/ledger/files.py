@@ -34,16 +34,17 @@ class FileState:
             self.end, self.tail = self.end + length, data[length - _TAIL : length]
 
 
-def read(path: Path, known: FileState) -> tuple[FileState, list[bytes]]:
+def read(path: str, known: FileState) -> tuple[FileState, list[bytes]]:
     """The blocks that are new in a file. The state is `known` itself if the file has only grown.
 
-    Raises FileNotFoundError if the file has gone since it was listed.
+    Raises FileNotFoundError if the file has gone since it was listed. It runs for every file in every transaction,
+    so it makes no `Path`.
     """
-    found = path.stat()
+    found = os.stat(path)  # noqa: PTH116
     stamp = found.st_size, found.st_ctime_ns, found.st_ino
     if stamp == known.stamp:
         return known, []
-    with path.open("rb") as file:
+    with open(path, "rb") as file:  # noqa: PTH123
         file.seek(known.end - len(known.tail))
         if not known.end or file.read(len(known.tail)) != known.tail:
             known = FileState()

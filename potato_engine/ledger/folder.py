@@ -60,17 +60,20 @@ class StateFolder:
         return hashlib.sha256(os.fsencode(f"{socket.gethostname()} {self.path}")).hexdigest()[:6]
 
     def files(self, where: Path, part: str = "") -> list[Path]:
+        return [where / name for name in self.names(where, part)]
+
+    def names(self, where: Path, part: str = "") -> list[str]:
         """The ledger's files in `tracked` or `local`: all, or those of one part."""
         try:
             names = os.listdir(where)  # noqa: PTH208
         except FileNotFoundError:
             return []
         start = part and f"{part}."
-        return [where / name for name in sorted(names) if name.endswith(SUFFIX) and name.startswith(start)]
+        return sorted([name for name in names if name.startswith(start) and name.endswith(SUFFIX)])
 
     def parts(self) -> list[str]:
-        paths = self.files(self.local) + self.files(self.tracked)
-        return list(dict.fromkeys(path.name.partition(".")[0] for path in paths))
+        names = self.names(self.local) + self.names(self.tracked)
+        return list(dict.fromkeys(name.partition(".")[0] for name in names))
 
     def refuse_if_left_behind(self, config_path: Path) -> None:
         """Stop a config that has no state folder yet, if one that has lost its config lies beside it."""

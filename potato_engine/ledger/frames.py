@@ -41,8 +41,8 @@ class Frames:
     def has(self, name: str) -> bool:
         """Within a transaction that writes, which then mends a copy that git has taken away."""
         folder = self._ledger.folder
-        in_git = folder and (name.startswith(COLUMN) or folder.files(folder.tracked, name))
-        return bool((folder and in_git and folder.files(folder.local, name)) or self._ledger.part(name).order)
+        in_git = folder and (name.startswith(COLUMN) or folder.names(folder.tracked, name))
+        return bool((folder and in_git and folder.names(folder.local, name)) or self._ledger.part(name).order)
 
     def put(self, name: str, frame: pl.DataFrame, facts: str = "") -> None:
         for at in range(0, len(frame), _ROWS):
