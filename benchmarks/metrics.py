@@ -10,12 +10,13 @@ import numpy as np
 import polars as pl
 
 from benchmarks.rate_pools import Case, judged, markdown
+from potato_engine.answers.question import Question
 from potato_engine.config.metrics import Metrics
-from potato_engine.config.question import Question
-from potato_engine.contracts.base import Givens, Inputs
-from potato_engine.contracts.metrics import MetricsContract
+from potato_engine.contracts.base import Givens
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.metrics.advice import true_values
-from potato_engine.contracts.metrics.wording import Wording
+from potato_engine.contracts.metrics.contract import MetricsContract
+from potato_engine.contracts.metrics.words import Wording
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine
@@ -70,7 +71,7 @@ def measured(pool, labels, runs, *, chance=None, confidence=0.9, keys=None):
     contract = MetricsContract(Metrics(confidence=confidence, about="pool"), pool.question)
     found, true = defaultdict(list), None
     for _, (plan, counts, _) in zip(range(runs), pool.tests(contract, labels, np.random.default_rng(1), chance)):  # noqa: B905
-        findings = contract.findings(plan, counts, 0.1)
+        findings = contract.judge(plan, counts, 0.1)
         if true is None:
             words, last = Wording(findings), len(pool.answers) - 1
             each = words.of_classes(last)

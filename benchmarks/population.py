@@ -13,8 +13,8 @@ from benchmarks.rate_pools import markdown
 from potato_engine.config.metrics import Metrics
 from potato_engine.config.ppi import Ppi
 from potato_engine.contracts.base import UnplannableError
-from potato_engine.contracts.metrics import MetricsContract
-from potato_engine.contracts.ppi import PpiContract
+from potato_engine.contracts.metrics.contract import MetricsContract
+from potato_engine.contracts.ppi.contract import PpiContract
 
 DIFFERENCE = {"label": "c1", "by": "system", "difference": ["0", "1"]}
 PAIRED = DIFFERENCE | {"pair_by": "prompt"}
@@ -28,7 +28,8 @@ class Population:
     prompts: int
     labels: int
 
-    def verdict(self, settings, rng):
+    def result(self, settings, rng):
+        """Whether the contract is met on a new pool, and its figures."""
         kinds = rng.choice(self.chances.size, self.prompts, p=self.chances.ravel())
         codes = np.unravel_index(kinds, self.chances.shape)
         truth, answer = np.concatenate(codes[::2]), np.concatenate(codes[1::2])
@@ -37,19 +38,20 @@ class Population:
         pool = Answered(truth, [answer], classes(len(self.chances)), columns=columns)
         contract = (PpiContract if settings.kind == "ppi" else MetricsContract)(settings, pool.question)
         plan, counts, _ = next(pool.tests(contract, self.labels, rng))
-        return contract.judge(plan, counts, 0.1)
+        verdict = contract.judge(plan, counts, 0.1)
+        return verdict.met, contract.words(verdict).figures
 
     def errors(self, settings, true, runs, seed=0):
         """How often the main interval lies above `true`, how often below it, and how often the contract is met."""
         rng, found = np.random.default_rng(seed), []
         for _ in range(runs):
             try:
-                verdict = self.verdict(settings, rng)
+                met, figures = self.result(settings, rng)
             except UnplannableError:
                 found.append((False, False, False))
                 continue
-            figure = verdict.figures["intervals"][-1 if settings.kind == "ppi" else 0]
-            found.append((figure["low"] > true + 1e-9, figure["high"] < true - 1e-9, verdict.met))
+            figure = figures["intervals"][-1 if settings.kind == "ppi" else 0]
+            found.append((figure["low"] > true + 1e-9, figure["high"] < true - 1e-9, met))
         return np.mean(found, axis=0).tolist()
 
 

@@ -83,7 +83,7 @@ class Case:
         `own` draws a user's sample from a generator and the items.
         """
         size, (contract, inputs, plan) = len(self.frame), self.planned(keys, budget)
-        codes = {text: contract.question.encode(text) for text in self.frame["truth"].unique()}
+        codes = {text: contract.question.type.encode(text) for text in self.frame["truth"].unique()}
         truth, everything = np.array([codes[text] for text in self.frame["truth"]]), np.ones(size, dtype=bool)
         while True:
             sample = Sample(rng.permutation(size), everything, 0)
@@ -91,9 +91,9 @@ class Case:
                 chosen, weights = own(rng, self.frame), np.ones(size)
                 plan, weights[list(chosen)] = self.planned(keys, budget, chosen)[2], list(chosen.values())
                 sample = Sample(np.array(list(chosen)), everything, 0, True, weights)
-            test = contract.open(plan, inputs, sample)
-            estimator = Estimator(contract.estimand, plan, test.count(Evidence(everything, truth, {})))
-            true = np.array(true_values(estimator, truth[test.drawn.units.rows], test.drawn.region))
+            drawn = contract.draw(plan, inputs, sample)
+            estimator = Estimator(contract.estimand, plan, drawn.count(Evidence(everything, truth, {})))
+            true = np.array(true_values(estimator, truth[drawn.units.rows], drawn.region))
             _, low, high = np.hstack([estimator.corrected(line) for line in estimator.lines])
             yield high - low, (low - 1e-9 <= true) & (true <= high + 1e-9)
 

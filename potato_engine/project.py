@@ -22,21 +22,24 @@ from potato_engine.ledger.trials import read_trials
 from potato_engine.people import HOST, PORT
 from potato_engine.report import notebook
 from potato_engine.report.notebook import shown
+from potato_engine.report.results import forecast_blocks, history_blocks
+from potato_engine.report.text import check_blocks
 from potato_engine.sources.base import Progress
 from potato_engine.tables.starter.wishes import Goal, Numbers, Wishes
 from potato_engine.text import argument
 
 if TYPE_CHECKING:
+    from potato_engine.contracts.outlook import Forecast
+    from potato_engine.contracts.ppi.explore import Estimated
     from potato_engine.engine.commands.apply import Applied
-    from potato_engine.engine.commands.batches import Intake, Submitted
-    from potato_engine.engine.commands.estimate import Estimated
-    from potato_engine.engine.commands.forecast import Forecast
+    from potato_engine.engine.commands.batches import Submitted
     from potato_engine.engine.commands.simulate import Simulation
     from potato_engine.engine.commands.sources import Tried
     from potato_engine.people.importing import Imported
     from potato_engine.people.store import Store
     from potato_engine.report.certificate import Certificate
     from potato_engine.report.gate import Check
+    from potato_engine.sources.llm.results import Intake
 
 AnyPath = str | os.PathLike[str]
 Say = Callable[[str], None]
@@ -280,7 +283,7 @@ class Project:
         """Recompute a JSON certificate. It holds if every check has `passed`."""
         from potato_engine.report.verify import verify
 
-        return shown(verify(Path(file), _path(labels), contracts, min_coverage), notebook.checks)
+        return shown(verify(Path(file), _path(labels), contracts, min_coverage), check_blocks)
 
     def export(
         self,
@@ -337,19 +340,20 @@ class Project:
         about: str | None = None,
     ) -> "Estimated":
         """A further share, mean or difference from the labels in hand, asked as of a `ppi` contract. Exploratory."""
-        from potato_engine.engine.commands.estimate import estimate
+        from potato_engine.contracts.ppi.explore import estimate
+        from potato_engine.engine.commands.estimate import sample_in_hand
         from potato_engine.report.estimates import estimate_blocks
 
         keys = {"label": label, "by": by, "difference": difference, "values": values, "confidence": confidence}
         keys |= {"estimand": "mean" if mean else None, "about": about}
         with self._session.reading() as view:
-            return shown(estimate(view, schema, keys), estimate_blocks)
+            return shown(estimate(sample_in_hand(view, schema), keys), estimate_blocks)
 
     def plan(self, accuracy: float | None = None) -> "list[Forecast]":
         """What human labels would buy. `accuracy` is a guess; without one, the labels so far are used."""
         from potato_engine.engine.commands.forecast import forecast
 
-        return shown(forecast(self._session, accuracy), notebook.plan)
+        return shown(forecast(self._session, accuracy), forecast_blocks)
 
     def simulate(
         self,
@@ -371,7 +375,7 @@ class Project:
         """The prompts and models tried, with their dev accuracy, and the tests."""
         with self._session.reading() as view:
             recipes = {digest: record for _, digest, _, _, record in self._session.answers.recipes()}
-            return shown(history.history(view, read_trials(self._session.ledger), recipes), notebook.history)
+            return shown(history.history(view, read_trials(self._session.ledger), recipes), history_blocks)
 
     def batch_out(
         self, out: AnyPath, *, source: str | None = None, retry_failed: bool = False

@@ -7,10 +7,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Givens, Inputs
-from potato_engine.contracts.selective_risk import SelectiveRiskContract
+from potato_engine.contracts.base import Givens
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.selective_risk.contract import SelectiveRiskContract
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine

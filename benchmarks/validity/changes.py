@@ -71,7 +71,7 @@ def removes_rows_from_a_share(seed):
     unlabelled = np.flatnonzero((tight().truth == 0) & ~run.tallies["q"].evidence.labelled)
     after = replace(tight(), rows=np.setdiff1d(np.arange(SIZE), unlabelled[:60]))
     run = _amended(after, run, contracts=[SHARE])
-    found = Standing(run, run.setup.claims[0]).result.verdict.figures["estimates"]["a"]
+    found = Standing(run, run.setup.claims[0]).result.words.figures["estimates"]["a"]
     return Outcome(True, not found["low"] <= (after.truth[after.rows] == 0).mean() <= found["high"])
 
 

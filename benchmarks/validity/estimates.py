@@ -7,7 +7,8 @@ import numpy as np
 from benchmarks.rate_pools import Case, judged
 from benchmarks.validity.world import Outcome, Scenario
 from potato_engine import stats
-from potato_engine.engine.commands.estimate import estimate
+from potato_engine.contracts.ppi.explore import estimate
+from potato_engine.engine.commands.estimate import sample_in_hand
 from potato_engine.engine.output.design import design_columns
 
 SIZE = 2000
@@ -113,7 +114,9 @@ def further_question(seed):
     """A difference between two small groups that the sample was not planned for."""
     case = overconfident()
     study = case.finished([RATE], 200, seed)
-    found = estimate(study, None, {"label": "1", "by": "team", "difference": ["2", "1"]})["differences"]["1"]
+    found = estimate(sample_in_hand(study, None), {"label": "1", "by": "team", "difference": ["2", "1"]})[
+        "differences"
+    ]["1"]
     first, second = ((case.frame.filter(team=team)["truth"] == "1").mean() for team in "21")
     return Outcome(True, not found["low"] <= first - second <= found["high"])
 

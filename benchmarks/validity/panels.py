@@ -126,7 +126,7 @@ def never_true(world, saying="", budget=1000, **contract):
                 study.hand_in([each if each.value else replace(each, annotator="2") for each in labels])
         found = results.Standing(study, study.setup.claims[0]).result
         met = found is not None and found.verdict.met
-        return Outcome(met, met and saying in found.verdict.claim)
+        return Outcome(met, met and saying in found.words.claim)
 
     return play
 

@@ -13,9 +13,9 @@ from benchmarks.validity.world import DELTA, EPSILON, Outcome, Scenario
 from potato_engine import stats
 from potato_engine.config.selective_risk import SelectiveRisk
 from potato_engine.contracts.selective_risk import judge
-from potato_engine.contracts.selective_risk.rungs import Regions
 from potato_engine.guarantee import ladder
 from potato_engine.guarantee.votes import Evidence
+from potato_engine.stats.ladder.rungs import Regions
 
 RUNS = 2000
 """The 2δ bug makes 18% of certificates false, and so many runs catch 14% in 99 tries of 100."""
@@ -93,7 +93,7 @@ def stops_at_the_worst_moment(seed):
     test = bare.open(seed)
     for evidence in bare.rounds(test, 25):
         if (keep := bare.kept(test, evidence)).any():
-            said = bare.contract.judge(bare.plan, test.count(evidence), bare.alpha).figures
+            said = bare.contract.words(bare.contract.judge(bare.plan, test.count(evidence), bare.alpha)).figures
             unchecked = bare.wrong[keep & ~evidence.labelled]
             false = bare.is_false(keep) or len(unchecked) != said["unchecked"]
             now = True, false or unchecked.sum() > said["unchecked_wrong_at_most"], unchecked.mean() > 0.2

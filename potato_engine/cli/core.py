@@ -2,7 +2,7 @@
 
 import json
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
@@ -15,6 +15,7 @@ from potato_engine.text import argument, counted, printable
 if TYPE_CHECKING:
     from potato_engine.engine.summary import Summary
     from potato_engine.project import Project
+    from potato_engine.report.blocks import Block
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The project's YAML config.", show_default=False)]
 Verbatim = Annotated[
@@ -51,10 +52,17 @@ def summary_of(config: Path) -> "Summary":
     return last_status(config) or open_project(config).status()
 
 
-def show_status(summary: "Summary", config: Path, since: "Summary | None" = None) -> None:
-    from potato_engine.report.text import render_status
+def show(blocks: "Iterable[Block]", result: object = None, output_format: Format = Format.text) -> None:
+    """Print a command's blocks, or its result as JSON."""
+    from potato_engine.report.text import render_blocks
 
-    print(render_status(summary, config, since))
+    print(json.dumps(result, indent=2) if output_format is Format.json else render_blocks(blocks))
+
+
+def show_status(summary: "Summary", config: Path, since: "Summary | None" = None) -> None:
+    from potato_engine.report.text import status_blocks
+
+    show(status_blocks(summary, config, since))
 
 
 def note(message: str) -> None:
@@ -144,13 +152,14 @@ def simulate(
 
     Example: label simulate config.yaml --reference labels.csv --runs 100
     """
-    from potato_engine.report.results import render_simulation
+
+    from potato_engine.report.results import simulation_blocks
 
     with open_project(config) as project, progress_bar() as progress:
         result = project.simulate(
             reference, columns=columns or (), runs=runs, seed=seed, batch=None if sheets else batch, progress=progress
         )
-    print(json.dumps(result, indent=2) if output_format is Format.json else render_simulation(result))
+    show(simulation_blocks(result), result, output_format)
 
 
 def history(config: ConfigPath, output_format: FormatOption = Format.text) -> None:
@@ -158,11 +167,12 @@ def history(config: ConfigPath, output_format: FormatOption = Format.text) -> No
 
     Example: label history config.yaml
     """
-    from potato_engine.report.results import render_history
+
+    from potato_engine.report.results import history_blocks
 
     with open_project(config) as project:
         result = project.history()
-    print(json.dumps(result, indent=2) if output_format is Format.json else render_history(result))
+    show(history_blocks(result), result, output_format)
 
 
 def backup(

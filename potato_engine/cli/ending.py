@@ -30,7 +30,7 @@ def run(command: Callable[[], object]) -> int:
     except BaseException as error:
         code, message = _explained(error)
         with suppress(OSError):
-            print(printable(message), end="\n" * bool(message), file=sys.stderr)
+            print(printable(message), end="\n" if message else "", file=sys.stderr)
     for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()

@@ -1,11 +1,10 @@
 """The command that asks a further question of the labels in hand."""
 
-import json
 from typing import Annotated
 
 import typer
 
-from potato_engine.cli.core import ConfigPath, Format, FormatOption, open_project
+from potato_engine.cli.core import ConfigPath, Format, FormatOption, open_project, show
 from potato_engine.errors import LabelError
 from potato_engine.text import quoted
 
@@ -36,17 +35,17 @@ def estimate(
 
     Example: label estimate config.yaml --label negative --by channel
     """
-    from potato_engine.report.estimates import render_estimates
+    from potato_engine.report.estimates import estimate_blocks
 
     values = dict(map(_label_and_number, value)) if value else None
     found = open_project(config).estimate(
         schema, label=label, by=by, difference=difference, mean=mean, values=values, confidence=confidence, about=about
     )
-    print(json.dumps(found, indent=2) if output_format is Format.json else render_estimates(found))
+    show(estimate_blocks(found), found, output_format)
 
 
 def _label_and_number(text: str) -> tuple[str, float]:
-    from potato_engine.config.question import as_number
+    from potato_engine.answers.spelling import as_number
 
     label, _, number = text.rpartition("=")
     if not label or (value := as_number(number.strip())) is None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from potato_engine.cli.core import ConfigPath, Verbatim, open_project, progress_bar
+from potato_engine.cli.core import ConfigPath, Verbatim, open_project, progress_bar, show
 
 OutPath = Annotated[
     Path, typer.Argument(metavar="OUT", help="A .csv, .tsv, .json, .jsonl, .parquet or .xlsx file.", show_default=False)
@@ -27,11 +27,11 @@ def export(
 
     Example: label export config.yaml labels.csv --keep-columns
     """
-    from potato_engine.report.results import render_export
+    from potato_engine.report.results import export_blocks
 
     with open_project(config) as project:
         frame = project.export(out, keep_columns=keep_columns, verbatim=verbatim, answers=answers, design=design)
-        print(render_export(frame, project.config, config, out, answers=answers, design=design))
+        show(export_blocks(frame, project.config, config, out, answers=answers, design=design))
 
 
 def apply(
@@ -45,9 +45,9 @@ def apply(
 
     Example: label apply config.yaml march.csv march-labels.csv
     """
-    from potato_engine.report.results import render_applied
+    from potato_engine.report.results import applied_blocks
 
     out = out or new_data.with_suffix(".labels.csv")
     with open_project(config) as project, progress_bar() as progress:
         applied = project.apply(new_data, out, keep_columns=keep_columns, verbatim=verbatim, progress=progress)
-    print(render_applied(applied, config, out))
+    show(applied_blocks(applied, config, out))

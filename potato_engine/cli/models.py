@@ -6,9 +6,10 @@ from typing import Annotated
 
 import typer
 
-from potato_engine.cli.core import ConfigPath, Verbatim, note, open_project, progress_bar
+from potato_engine.cli.core import ConfigPath, Verbatim, note, open_project, progress_bar, show
 from potato_engine.cli.exports import OutPath
 from potato_engine.errors import EndpointError, LabelError
+from potato_engine.report.blocks import Lines
 from potato_engine.text import counted, printable
 
 SourceOption = Annotated[str | None, typer.Option(metavar="ID", help="Only this source.", show_default=False)]
@@ -30,11 +31,11 @@ def check(
 
     Example: label check config.yaml
     """
-    from potato_engine.report.trials import render_trials
+    from potato_engine.report.trials import trial_blocks
 
     with open_project(config) as project, progress_bar() as progress:
         trials = project.check(items=items, source=source, progress=progress)
-    print(render_trials(trials, config))
+    show(trial_blocks(trials, config))
     if useless := next((trial for trial in trials if not trial.usable), None):
         raise EndpointError(
             useless.problem
@@ -77,7 +78,7 @@ def batch(
 
     Example: label batch in config.yaml output.jsonl errors.jsonl
     """
-    from potato_engine.report.trials import render_batch_in, render_batch_out, render_released, render_submitted
+    from potato_engine.report.trials import batch_in_lines, batch_out_lines, released_lines, submitted_lines
 
     files, submits = files or [], direction is Direction.submit
     if submits and files:
@@ -93,11 +94,11 @@ def batch(
             result = project.batch_submit(
                 source=source, retry_failed=retry_failed, wait=not no_wait, cancel=cancel, progress=progress, note=note
             )
-            shown = render_submitted(result, config, source)
+            shown = submitted_lines(result, config, source)
         elif direction is Direction.release:
-            shown = render_released(*project.batch_release(source=source), config)
+            shown = released_lines(*project.batch_release(source=source), config)
         elif direction is Direction.requests:
-            shown = render_batch_out(*project.batch_out(files[0], source=source, retry_failed=retry_failed), config)
+            shown = batch_out_lines(*project.batch_out(files[0], source=source, retry_failed=retry_failed), config)
         else:
-            shown = render_batch_in(*project.batch_in(files), config)
-    print(shown)
+            shown = batch_in_lines(*project.batch_in(files), config)
+    show([Lines("", shown)])

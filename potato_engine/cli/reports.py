@@ -76,7 +76,7 @@ def certificate(
     from potato_engine.report import publish
     from potato_engine.report.certificate import make_certificate
     from potato_engine.report.gate import gate
-    from potato_engine.report.text import render_checks
+    from potato_engine.report.text import check_blocks, render_blocks
 
     styles = {path: output_format or publish.format_of(path) for path in output or ()}
     if evidence and "json" not in (output_format, *styles.values()):
@@ -92,10 +92,10 @@ def certificate(
     if github_summary:
         publish.add_to_job_summary(checks, made)
     if output or quiet:
-        typer.echo(render_checks(checks))
+        typer.echo(render_blocks(check_blocks(checks)))
     else:
         typer.echo(publish.render(made, output_format or "text", full=full or names), nl=False)
-        typer.echo(render_checks(failed), nl=bool(failed), err=True)
+        typer.echo(render_blocks(check_blocks(failed)), nl=bool(failed), err=True)
     raise typer.Exit(1 if failed else 0)
 
 
@@ -115,13 +115,13 @@ def verify(
     """
     from potato_engine.report import publish
     from potato_engine.report import verify as checking
-    from potato_engine.report.text import render_checks
+    from potato_engine.report.text import check_blocks, render_blocks
 
     checks = checking.verify(file, labels, contracts or (), min_coverage)
     publish.write_reports({}, checks, junit, [file, *filter(None, [labels])])
     if github_summary:
         publish.add_to_job_summary(checks)
-    typer.echo(render_checks(checks))
+    typer.echo(render_blocks(check_blocks(checks)))
     if not all(check.passed for check in checks):
         raise typer.Exit(1)
     typer.echo(f"\n{checking.LIMITS}")

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 
 
 class Section(BaseModel):

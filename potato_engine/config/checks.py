@@ -4,11 +4,12 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any
 
+from potato_engine.answers.question import TYPES
 from potato_engine.config.document import Key
 from potato_engine.config.given import ColumnsSettings, for_schema
 from potato_engine.config.model import Config, ItemProperties
 from potato_engine.config.problems import Problem
-from potato_engine.config.schemas import SCALES, Choice, Schema
+from potato_engine.config.schemas import Choice, Schema
 from potato_engine.config.sources import AnySource, JurySettings
 from potato_engine.spelling import name_key, suggest
 from potato_engine.text import fold, listed, quoted
@@ -31,18 +32,19 @@ def check_ignored_keys(data: dict[str, Any]) -> Iterator[Problem]:
             kind = str(scheme.get("annotation_type", "radio"))
             if "type" in scheme and "annotation_type" not in scheme:
                 yield Problem((*key, "type"), '"type" is not a key here. Did you mean "annotation_type"?')
-            elif kind in SCALES:
+            elif kind in TYPES:
                 sections.append((key, scheme, Schema))
                 labels = scheme.get("labels")
                 for place, label in enumerate(labels if isinstance(labels, list) else []):
                     sections.append(((*key, "labels", place), label, Choice))
-            elif get_close_matches(fold(kind), SCALES, cutoff=0.8):
+            elif get_close_matches(fold(kind), TYPES, cutoff=0.8):
                 yield Problem(
-                    (*key, "annotation_type"), f"the type {quoted(kind)} is not known. {suggest(kind, SCALES)}"
+                    (*key, "annotation_type"), f"the type {quoted(kind)} is not known. {suggest(kind, TYPES)}"
                 )
     for where, values, model in sections:
-        absent = model.model_fields.keys() - values.keys() if isinstance(values, dict) else set()
-        for name in values.keys() - model.model_fields.keys() if absent else ():
+        if not (isinstance(values, dict) and (absent := model.model_fields.keys() - values.keys())):
+            continue
+        for name in values.keys() - model.model_fields.keys():
             if close := get_close_matches(name.lower(), absent, n=1, cutoff=0.88):
                 yield Problem((*where, name), f"{quoted(name)} is not a key here. {suggest(name, close)}")
 
@@ -139,7 +141,7 @@ def _misfit_probabilities(source: ColumnsSettings, config: Config) -> Iterator[s
             continue
         if schema.multiple or len(schema.choices) != 2:
             yield f"probability_of needs two labels, which {quoted(schema.name)} does not have. Use probability_prefix."
-        elif schema.questions[0].encode(label) is None:
+        elif schema.questions[0].type.encode(label) is None:
             yield f"probability_of is {quoted(label)}, which is not a label. {suggest(label, schema.choices)}"
 
 

@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import Section
-from potato_engine.config.question import Question
 from potato_engine.config.rates import Rate, choices
 from potato_engine.text import quoted
 
@@ -89,7 +89,7 @@ class Cmle(Rate):
 
     def check(self, question: Question) -> None:
         """Raise ValueError if these keys do not fit the schema."""
-        if question.scale == "number":
+        if not question.labels:
             raise ValueError(f'"{question.name}" is a number and has no failure rate. Use kind: ppi for its mean.')
         if not self.codes(question):
             raise ValueError(f"cmle needs to know what a failure is. Add label: with one of {choices(question)}.")

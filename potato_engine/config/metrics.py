@@ -13,8 +13,8 @@ from pydantic import (
     model_validator,
 )
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.question import Question, as_number
 from potato_engine.config.rates import Names, choices
 from potato_engine.spelling import suggest
 from potato_engine.text import quoted
@@ -83,8 +83,16 @@ class Metrics(ContractSettings):
 
     def flag(self, question: Question) -> int | None:
         """The code of the label that `tpr` and `fpr` are about. A plain yes or 1 needs no `label`."""
-        code = question.encode(self.label[0]) if self.label else plain_yes(question)
+        code = question.type.encode(self.label[0]) if self.label else plain_yes(question)
         return int(code) if code is not None and len(question.labels) == 2 else None
+
+    def _figures(self, question: Question) -> list[str]:
+        overall = ["accuracy", "macro_f1", "kappa"] if question.labels else []
+        if question.type.is_rated:
+            overall += ["mae", "correlation"]
+        of_classes = PER_CLASS if question.labels else ()
+        of_judge = () if self.flag(question) is None else ("tpr", "fpr")
+        return [*overall, *of_classes, *of_judge, *(name + DIFFERENCE for name in overall)]
 
     def check(self, question: Question) -> None:
         if self.label and (len(self.label) > 1 or self.flag(question) is None):
@@ -94,35 +102,26 @@ class Metrics(ContractSettings):
                 if two
                 else "label is for a schema with two labels. Remove it: every class has its own recall."
             )
-        overall = ["accuracy", "macro_f1", "kappa"] * bool(question.labels)
-        overall += ["mae", "correlation"] * is_rated(question)
-        known = [*overall, *PER_CLASS * bool(question.labels)]
-        known += ["tpr", "fpr"] * (self.flag(question) is not None) + [name + DIFFERENCE for name in overall]
+        known = self._figures(question)
         for figure, of, side, value in self.limits():
             if figure in ("tpr", "fpr") and figure not in known and len(question.labels) == 2:
                 raise ValueError(f"{figure} needs the flag. Add label: with one of {choices(question)}.")
             if figure not in known:
                 raise ValueError(f"{side}: this schema has no figure {quoted(figure)}. {suggest(figure, known)}")
-            if of is not None and figure in PER_CLASS and question.encode(of) is None:
+            if of is not None and figure in PER_CLASS and question.type.encode(of) is None:
                 raise ValueError(f"{side}: {quoted(of)} is not one of {choices(question)}.")
             if of is not None and figure not in PER_CLASS and not figure.endswith(DIFFERENCE):
                 raise ValueError(f"{side}: {figure} takes one number, as in {figure}: {value:g}.")
             signed = figure in ("kappa", "correlation") or figure.endswith(DIFFERENCE)
-            most = question.rating_bounds[1] - question.rating_bounds[0] if figure.startswith("mae") else 1
+            most = question.type.rating_bounds[1] - question.type.rating_bounds[0] if figure.startswith("mae") else 1
             if not -most * signed <= value <= most:
                 hint = f" For {value:g}%, write {value / 100:g}." if most == 1 < value <= 100 else ""
                 raise ValueError(f"{side}: {figure} lies between {-most * signed:g} and {most:g}, not {value:g}.{hint}")
 
 
-def is_rated(question: Question) -> bool:
-    """Whether its labels lie on a scale."""
-    numeric = len(question.labels) > 2 and all(as_number(label) is not None for label in question.labels)
-    return question.scale != "nominal" or numeric
-
-
 def plain_yes(question: Question) -> float | None:
     """If the labels are yes and no, true and false, or 1 and 0: the code of the first."""
     for yes, no in (("yes", "no"), ("true", "false"), ("1", "0")):
-        if len(question.labels) == 2 and question.encode(no) is not None:
-            return question.encode(yes)
+        if len(question.labels) == 2 and question.type.encode(no) is not None:
+            return question.type.encode(yes)
     return None

@@ -1,16 +1,17 @@
 """The whole config."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import Section
 from potato_engine.config.engine import ENTRIES, LabelingEngine
 from potato_engine.config.paths import ConfigPath
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
 from potato_engine.config.sources import AnySource, LlmSettings
 from potato_engine.text import quoted
@@ -102,6 +103,14 @@ class Config(Section):
     @classmethod
     def _one_file(cls, value: Any) -> Any:
         return [value] if isinstance(value, str) else value
+
+    def with_schemes(self, schemes: Sequence[Schema]) -> "Config":
+        """Unlike `model_copy`, it takes along nothing that was worked out from the earlier ones."""
+        keys: dict[str, Any] = {name: getattr(self, name) for name in Config.model_fields}
+        keys["annotation_schemes"] = tuple(schemes)
+        made = Config.model_construct(self.model_fields_set, **keys)
+        made._path, made._folder, made._environment = self._path, self._folder, self._environment
+        return made
 
     @property
     def path(self) -> Path:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from pydantic import AliasChoices, Field, model_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.question import Question
 
 
 class PanelSettings(ContractSettings):
@@ -33,7 +33,7 @@ class AltTest(PanelSettings):
     """People who labelled fewer items of the sample are not tested, though their labels score the others."""
 
     def check(self, question: Question) -> None:
-        if question.scale == "nominal" and self.metric == "neg_rmse":
+        if not question.type.ordered and self.metric == "neg_rmse":
             raise ValueError(
                 f'metric: neg_rmse needs ratings, but the labels of "{question.schema}" have no order. '
                 "Write metric: accuracy."
@@ -70,7 +70,7 @@ class Distributional(PanelSettings):
         return keys
 
     def check(self, question: Question) -> None:
-        if question.scale == "number":
+        if not question.labels:
             raise ValueError(
                 f'distributional needs a list of labels, but "{question.schema}" is a number. '
                 "Make it a likert or radio schema."

@@ -5,7 +5,7 @@ from typing import Any, Literal, Self
 
 from pydantic import field_validator, model_validator
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.config.rates import Names, Rate, choices
 from potato_engine.text import listed, quoted
 
@@ -120,7 +120,7 @@ class Ppi(Rate):
         return {name: "printed" if name in self.by_columns else "groups" for name in columns}
 
     def is_mean(self, question: Question) -> bool:
-        return self.estimand == "mean" or question.scale == "number" or bool(self.values)
+        return self.estimand == "mean" or question.type.numeric or bool(self.values)
 
     def is_rating(self, question: Question) -> bool:
         """False for a figure that is shown as a percentage: a share, or a mean of `values` from 0 to 1."""
@@ -130,25 +130,27 @@ class Ppi(Rate):
         """The range of a figure."""
         if self.values:
             return min(self.values.values()), max(self.values.values())
-        return question.rating_bounds if self.is_mean(question) else (0.0, 1.0)
+        return question.type.rating_bounds if self.is_mean(question) else (0.0, 1.0)
 
     def worth(self, question: Question) -> list[float]:
         """`values`, in the order of the labels."""
-        if question.scale == "number":
+        if not question.labels:
             raise ValueError(f'"{question.name}" is a number and has no labels to give values to. Remove values.')
         found: dict[str, float] = {}
         for name, value in (self.values or {}).items():
-            if (code := question.encode(name)) is None:
+            if (code := question.type.encode(name)) is None:
                 raise ValueError(f"values names {quoted(name)}, which is not one of {choices(question)}.")
-            if found.setdefault(question.decode(code), value) != value:
-                raise ValueError(f"values names {quoted(question.decode(code))} twice. Keep one.")
+            if found.setdefault(question.type.decode(code), value) != value:
+                raise ValueError(f"values names {quoted(question.type.decode(code))} twice. Keep one.")
         if missing := [name for name in question.labels if name not in found]:
             raise ValueError(f"values has no number for {listed(missing)}. Give every label one.")
         return [found[name] for name in question.labels]
 
     def check(self, question: Question) -> None:
         """Raise ValueError if these keys do not fit the schema."""
-        if question.scale == "number" and self.estimand == "prevalence":
+        if not question.labels and not question.type.numeric:
+            raise ValueError(f'"{question.name}" has neither labels to count nor a mean. Use kind: selective_risk.')
+        if not question.labels and self.estimand == "prevalence":
             raise ValueError(f'"{question.name}" is a number and has no labels to count. Write estimand: mean.')
         least, most = self.bounds(question)
         if self.values:
@@ -156,9 +158,7 @@ class Ppi(Rate):
         elif self.is_mean(question):
             if self.label:
                 raise ValueError("label picks a share, but this contract estimates a mean. Remove one of the two.")
-            if question.scale == "nominal" and not all(
-                re.fullmatch(r"-?\d+(\.\d+)?", name) for name in question.labels
-            ):
+            if not question.type.ordered and not all(re.fullmatch(r"-?\d+(\.\d+)?", name) for name in question.labels):
                 raise ValueError(
                     f"{choices(question)} are not ratings, so they have no mean. Remove estimand, or add values."
                 )

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.question import Question
 
 
 def _as_names(value: Any) -> Any:
@@ -45,7 +45,7 @@ class Rate(ContractSettings):
         """The codes of the labels that count as one. Empty when each label is estimated by itself."""
         codes = set()
         for name in self.label:
-            code = question.encode(name)
+            code = question.type.encode(name)
             if code is None:
                 raise ValueError(f'label "{name}" is not one of {choices(question)}.')
             codes.add(code)

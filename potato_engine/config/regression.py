@@ -4,9 +4,9 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.metrics import is_rated, plain_yes
-from potato_engine.config.question import Question
+from potato_engine.config.metrics import plain_yes
 from potato_engine.config.rates import Names, choices
 from potato_engine.spelling import suggest
 from potato_engine.text import quoted
@@ -55,13 +55,13 @@ class Regression(ContractSettings):
 
     def codes(self, question: Question) -> list[float]:
         """The codes of the labels that count as 1. Empty if the label is a rating, or has a coefficient a class."""
-        codes = [question.encode(name) for name in self.label]
+        codes = [question.type.encode(name) for name in self.label]
         if None in codes:
             raise ValueError(f"label {quoted(self.label[codes.index(None)])} is not one of {choices(question)}.")
         return sorted({code for code in codes or [plain_yes(question)] if code is not None})
 
     def is_rating(self, question: Question) -> bool:
-        return not self.codes(question) and is_rated(question) and question.schema not in self.categorical
+        return not self.codes(question) and question.type.is_rated and question.schema not in self.categorical
 
     def check(self, question: Question) -> None:
         schema = question.schema
@@ -75,10 +75,10 @@ class Regression(ContractSettings):
             raise ValueError(f"{quoted(schema)} is a number, and has no labels to pick. Remove label or categorical.")
         if question.labels and len(self.codes(question)) == len(question.labels):
             raise ValueError("label lists every label, so nothing varies. Remove some.")
-        if not self.outcome and not self.codes(question) and (self.family == "logistic" or not is_rated(question)):
+        if not self.outcome and not self.codes(question) and (self.family == "logistic" or not question.type.is_rated):
             remedy = f"Add label: with one of {choices(question)}." if question.labels else "Write family: linear."
             raise ValueError(f"this regression needs a yes/no outcome. {remedy}")
         if schema in self.baseline and (self.codes(question) or self.is_rating(question)):
             raise ValueError(f"baseline: {quoted(schema)} has one coefficient here, and no baseline. Remove it.")
-        if schema in self.baseline and question.encode(self.baseline[schema]) is None:
+        if schema in self.baseline and question.type.encode(self.baseline[schema]) is None:
             raise ValueError(f"baseline: {quoted(self.baseline[schema])} is not one of {choices(question)}.")

@@ -1,27 +1,16 @@
 """An entry of `annotation_schemes`: what is asked about each item, and which labels answer it."""
 
-import json
-import re
 from collections import Counter
 from functools import cached_property
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from pydantic import AliasChoices, ConfigDict, Field, field_validator, model_validator
 
+from potato_engine.answers.base import AnswerType
+from potato_engine.answers.classes import Classes
+from potato_engine.answers.question import TYPES, Question
 from potato_engine.config.base import Section
-from potato_engine.config.question import Question
-from potato_engine.spelling import suggest
 from potato_engine.text import fold, listed, quoted
-
-SCALES: dict[str, Literal["nominal", "ordinal", "number"]] = {
-    "radio": "nominal",
-    "select": "nominal",
-    "multiselect": "nominal",
-    "likert": "ordinal",
-    "number": "number",
-    "slider": "number",
-}
-"""The annotation types that the engine labels."""
 
 
 class Choice(Section):
@@ -72,7 +61,7 @@ class Schema(Section):
     @model_validator(mode="before")
     @classmethod
     def _skip_other_types(cls, value: Any) -> Any:
-        if isinstance(value, dict) and str(value.get("annotation_type", "radio")) not in SCALES:
+        if isinstance(value, dict) and str(value.get("annotation_type", "radio")) not in TYPES:
             return {key: value[key] for key in ("name", "annotation_type") if key in value}
         return value
 
@@ -86,13 +75,17 @@ class Schema(Section):
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if SCALES.get(self.annotation_type) == "number":
-            if self.bounds and self.bounds[0] >= self.bounds[1]:
-                raise ValueError("a number needs its range, as in min_value: 0 and max_value: 10.")
-        elif self.handled and len(self.choices) < (1 if self.multiple else 2):
-            size = ", or a size, as in size: 5" if self.annotation_type == "likert" else ""
-            raise ValueError(f"it needs at least two labels, as in labels: [yes, no]{size}.")
+        if self.handled and self.type.fault:
+            raise ValueError(self.type.fault)
         return self
+
+    @cached_property
+    def type(self) -> AnswerType:
+        """Only for an `annotation_type` that the engine knows."""
+        kind = TYPES[self.annotation_type]
+        if kind.multiple and self.max_selections == 1:
+            kind = Classes
+        return kind(self.name, self.choices, self.bounds, self.max_selections)
 
     @property
     def handled(self) -> bool:
@@ -102,21 +95,19 @@ class Schema(Section):
     @property
     def obstacle(self) -> str:
         """Why the engine cannot label it, and the remedy. Empty if it can."""
-        if self.annotation_type not in SCALES:
-            return f"has the type {quoted(self.annotation_type)}. Use one of {listed(SCALES)}."
-        if SCALES[self.annotation_type] == "number" and self.bounds is None:
-            return "is a number with no range. Give one, as in min_value: 0 and max_value: 10."
-        return ""
+        if self.annotation_type not in TYPES:
+            return f"has the type {quoted(self.annotation_type)}. Use one of {listed(TYPES)}."
+        return self.type.obstacle
 
     @property
     def multiple(self) -> bool:
         """Whether an item may have several labels."""
-        return self.annotation_type == "multiselect" and self.max_selections != 1
+        return self.type.multiple
 
     @property
     def bounds(self) -> tuple[float, float] | None:
         """The range of a number; None for a schema with labels."""
-        if SCALES.get(self.annotation_type) != "number" or self.min_value is None or self.max_value is None:
+        if self.min_value is None or self.max_value is None or not TYPES[self.annotation_type].numeric:
             return None
         return self.min_value, self.max_value
 
@@ -139,75 +130,17 @@ class Schema(Section):
     @cached_property
     def questions(self) -> tuple[Question, ...]:
         """One question, or a no/yes question for each label of a multi-label schema."""
+        asked = self.name, self.description, self.type.scale
         if not self.multiple:
-            return (self._whole,)
+            return (Question(self.name, *asked, self.choices, self.hints, self.bounds),)
         return tuple(
-            Question(
-                f"{self.name}:{name}", self.name, self.description, "nominal", ("no", "yes"), ("", hint), None, name
-            )
+            Question(f"{self.name}:{name}", *asked, ("no", "yes"), ("", hint), option=name)
             for name, hint in zip(self.choices, self.hints, strict=True)
         )
-
-    @cached_property
-    def _whole(self) -> Question:
-        scale = SCALES[self.annotation_type]
-        return Question(self.name, self.name, self.description, scale, self.choices, self.hints, self.bounds)
 
     def parse(self, text: str) -> str:
         """What a person typed, as it is stored: a label's name, a number, or a JSON list of names.
 
         Raises ValueError with the cause and the remedy.
         """
-        if not self.multiple:
-            return self._whole.decode(self._encode(text))
-        codes = sorted({self._encode(part) for part in self._parts(text.strip())})
-        if self.max_selections and len(codes) > self.max_selections:
-            raise ValueError(f"{self.name} takes at most {self.max_selections} labels, but {len(codes)} are given.")
-        return json.dumps([self._whole.decode(code) for code in codes], ensure_ascii=False)
-
-    def code(self, value: str, question: Question) -> float | None:
-        """A stored value as a code of one of `questions`; None if it no longer fits the labels."""
-        if not self.multiple:
-            return question.encode(value)
-        try:
-            return float(question.option in json.loads(self.parse(value)))
-        except ValueError:
-            return None
-
-    def display(self, value: str) -> str:
-        """A stored value for a table's cell. `parse` reads it back."""
-        names = _json_list(value) if self.multiple else None
-        if names is None:
-            return value
-        plain = "; ".join(names) or "none"
-        return plain if self._parts(plain) == names else value
-
-    def _encode(self, text: str) -> float:
-        code = self._whole.encode(text)
-        if code is not None:
-            return code
-        if self.bounds:
-            low, high = self.bounds
-            raise ValueError(f"{quoted(text)} is not a value of {self.name}. Give a number from {low:g} to {high:g}.")
-        raise ValueError(f"{quoted(text)} is not a label of {self.name}. {suggest(text, self.choices)}")
-
-    def _parts(self, text: str) -> list[str]:
-        """Split a list of labels. A label may itself hold a comma, or be called none."""
-        if self._whole.encode(text) is not None:
-            return [text]
-        if (names := _json_list(text)) is not None:
-            return names
-        if fold(text) == "none":
-            return []
-        parts: list[str] = []
-        for part in re.split(r"[;|\n]", text):
-            parts += [part] if self._whole.encode(part) is not None else part.split(",")
-        return [part.strip() for part in parts if part.strip()] or [text]
-
-
-def _json_list(text: str) -> list[str] | None:
-    try:
-        found = json.loads(text, parse_float=str) if text.startswith("[") else None
-    except (ValueError, RecursionError):
-        return None
-    return None if found is None else [each if isinstance(each, str) else json.dumps(each) for each in found]
+        return self.type.parse(text)

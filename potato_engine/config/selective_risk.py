@@ -4,12 +4,9 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.question import Question
-
-NUMBER_TOLERANCE = 0.05
-"""Numbers this close, as a share of their range, are near each other. Up to version 0.2, they counted as right."""
 
 
 class SelectiveRisk(ContractSettings):
@@ -70,7 +67,7 @@ class SelectiveRisk(ContractSettings):
     def check(self, question: Question) -> None:
         """Raise ValueError if the contract makes no sense for this question."""
         by_class = [key for key in ("per_class", "calibrate", "distill") if getattr(self, key)]
-        if by_class and question.scale == "number":
+        if by_class and not question.labels:
             raise ValueError(f'{by_class[0]} needs classes, but "{question.schema}" is a number. Remove {by_class[0]}')
         if question.option is not None and (by_class or self.method == "fixed"):
             key = by_class[0] if by_class else "method: fixed"
@@ -83,9 +80,5 @@ class SelectiveRisk(ContractSettings):
         if self.features and not (self.finishes and self.learn):
             raise ValueError("features is for the learner of scope: dataset. Remove it, or any learn and method key")
 
-    def meaning_of_wrong(self, question: Question) -> str:
-        margin = f", by more than {self.tolerance:g} of the scale" if self.tolerance else ""
-        return f"Wrong means different from the label of the people who labelled the sample{margin}."
-
     def is_wrong(self, question: Question, answers: Floats, truth: Floats) -> Mask:
-        return question.is_wrong(answers, truth, self.tolerance)
+        return question.type.is_wrong(answers, truth, self.tolerance)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from pydantic import BeforeValidator, Field
 
+from potato_engine.answers.question import Question
 from potato_engine.config.base import Section
-from potato_engine.config.question import Question
 from potato_engine.config.rates import Names, choices
 from potato_engine.spelling import matching
 from potato_engine.text import fold, listed, quoted
@@ -40,9 +40,9 @@ class SwapOrder(Section):
         """Pairs of codes: a label that favours the first column, and its mirror image. Raises ValueError if unknown."""
         if question.option or not question.labels:
             raise ValueError(f"swap_order needs one label an item, unlike {quoted(question.schema)}. Set schemas.")
-        if self.labels or question.scale == "ordinal":
+        if self.labels or question.type.ordered:
             names = self.labels or question.labels
-            codes = [int(code) for code in map(question.encode, names) if code is not None]
+            codes = [int(code) for code in map(question.type.encode, names) if code is not None]
             if not 2 <= len(set(codes)) == len(names):
                 raise ValueError(f"swap_order's labels must be two or more of {choices(question)}, each once.")
             return list(zip(codes[: len(codes) // 2], reversed(codes), strict=False))

@@ -2,44 +2,35 @@
 
 A test has four steps, and each is given only what it may see. `plan` has machine answers and dev labels. `wants`
 says what to label next. `count` reduces cert labels to figures that name no item. `judge` is a pure function of the
-plan and those counts, so `label verify` can run it again.
+plan and those counts, so `label verify` can run it again. It returns numbers, which `words` turns into a report.
 
-Each kind is a folder. Its `judge.py` holds `count`, `judge` and `kept`, and imports no planner or advice, so a wrong
-plan can cost labels and nothing else.
+Each kind is a folder. Its `judge.py` holds `count`, `judge` and `kept`, and imports no planner, advice or words, so a
+wrong plan can cost labels and nothing else.
 """
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import ClassVar, Generic, NamedTuple, TypeVar
+from typing import Any, ClassVar, Generic, NamedTuple, TypedDict, TypeVar
 
 from pydantic import BaseModel
 
-from potato_engine.arrays import Floats, Ints, Mask, Vectors
+from potato_engine.answers.question import Question
+from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.question import Question
+from potato_engine.contracts.change import Moves, RowChange
+from potato_engine.contracts.earlier import EarlierWaves
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.state import State
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.ledger.records import Committed
-from potato_engine.scoring.machine import Machine
-from potato_engine.tables.pool import Pool
+from potato_engine.sources.base import Progress
 
 Figures = dict[str, object]
 """JSON values that go into a contract's report. They are for display: nothing in the engine is decided on them."""
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What is known without any person's label."""
-
-    pool: Pool
-    machine: Machine
-    folder: Path
-    """The config's folder, which paths are relative to."""
-    vectors: Callable[[], Vectors | None] = lambda: None
-    """Reads the items' embeddings, if the config names any."""
 
 
 @dataclass(frozen=True)
@@ -68,6 +59,10 @@ class Givens:
     """`overlap_k` and `distribution_k` from the config's `humans`."""
     borrowed: int = 0
     """How many of the dev rows, the last ones, are fresh rows that stand in for like items of earlier waves."""
+    tuned_on: int = 0
+    """How many rows had a label before these answers came on record. They may be fitted to those."""
+    picked: int = 0
+    """How many of the rows that are not fresh were no uniform draw, such as an earlier test's."""
     siblings: Sequence[ContractSettings] = ()
     """The contracts that are planned now on the same question and sample, this one among them."""
     made: dict[Hashable, object] = field(default_factory=dict)
@@ -79,6 +74,45 @@ class Request(NamedTuple):
     """Most useful first. Only rows that still lack labels."""
     votes: int = 1
     """How many people must label each. With 1, the config's truth rule decides."""
+    whole: bool = False
+    """Whether the rows are of no use unless all are labelled, so that the budget is promised to them."""
+
+
+class Budget(NamedTuple):
+    """What is left for a test, in items."""
+
+    planned: int | None
+    """Of the budget that it was planned on. None for a user's own sample."""
+    paid: int | None
+    """Of today's budget. None is no limit."""
+    promised: int = 0
+    """The labels that other tests' whole samples still lack."""
+
+    def cap(self, items: int) -> int:
+        return items if self.paid is None else min(items, self.paid)
+
+
+class ErrorLimit(NamedTuple):
+    """How wrong the machine answers that a contract vouches for may be."""
+
+    error: float
+    tolerance: float
+
+
+class Peer(NamedTuple):
+    """One of the tests that share a round: there is one for each question of a schema."""
+
+    number: int
+    """The test's id on record."""
+    test: "SomeTest"
+    evidence: Evidence
+    labels: dict[int, float]
+    """Everyone's latest, by row. NaN where people could not tell."""
+    earlier: EarlierWaves | None
+
+
+RoundPlanner = Callable[[Progress], list[Committed]]
+"""Plans one round. It is slow, and reads nothing that changes, so it may run on any thread."""
 
 
 class Method(NamedTuple):
@@ -97,20 +131,38 @@ class Stratified(NamedTuple):
     """Within a stratum, in the random order."""
 
 
-@dataclass(frozen=True)
-class Verdict:
-    """What the plan and the counts establish."""
+class Verdict(ABC):
+    """What the plan and the counts establish, in numbers. Each kind adds its own."""
 
-    met: bool
+    @property
+    @abstractmethod
+    def met(self) -> bool: ...
+
+    @property
+    def refuted(self) -> bool:
+        """Whether the sample contradicts an assumption."""
+        return False
+
+    @property
+    def merit(self) -> float:
+        """Of several met tests of one contract, the report shows the highest, then the latest."""
+        return 0.0
+
+
+class Words(NamedTuple):
+    """A verdict as its report holds it."""
+
     claim: str
-    """One plain sentence: what holds, or what would if the contract were met."""
-    assumptions: tuple[str, ...]
+    """What holds, or what would if the contract were met."""
+    assumptions: Sequence[str]
     figures: Mapping[str, object]
-    """JSON values that go into the contract's report: `threshold`, `coverage`, `estimates`…"""
-    refuted: bool = False
-    """The sample contradicts an assumption."""
-    merit: float = 0.0
-    """Of several met tests of one contract, the report shows the highest, then the latest."""
+    """JSON values: `threshold`, `coverage`, `estimates`…"""
+
+
+class ReportTable(TypedDict):
+    title: str
+    columns: list[str]
+    rows: Sequence[Sequence[str | float | None]]
 
 
 @dataclass(frozen=True)
@@ -142,6 +194,8 @@ class Kept:
     """In the scale of the reported threshold."""
     passed: Mapping[int, float] = field(default_factory=dict)
     """The cut on `score` of each region that is certified by itself, by its size in the pool."""
+    any_part: bool = False
+    """Whether the bound is on a count of wrong answers, and so holds for any part of them."""
 
 
 class UnplannableError(Exception):
@@ -160,12 +214,15 @@ class UnplannableError(Exception):
 SettingsT = TypeVar("SettingsT", bound=ContractSettings)
 PlanT = TypeVar("PlanT", bound=BaseModel)
 CountsT = TypeVar("CountsT", bound=BaseModel)
+VerdictT = TypeVar("VerdictT", bound=Verdict)
 
 
 class Test(ABC, Generic[CountsT]):
     """A plan laid over the pool. It is made once, so it may hold what its methods reuse."""
 
     __test__ = False
+    votes = 1
+    """As in its `Request`."""
 
     @abstractmethod
     def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
@@ -186,8 +243,35 @@ class Test(ABC, Generic[CountsT]):
         """The rows that it reads whatever their labels are; None if they depend on the labels."""
         return None
 
+    def is_spent(self, evidence: Evidence, most: int, *, sampled: bool, begun: bool) -> bool:
+        """Whether it has read a label, and so counts against the error budget.
+
+        `sampled`: its sample has a label. `begun`: the project has one. `most` is the labels that it was planned for.
+        """
+        return sampled or (begun and not len(self.wants(evidence, most, None).rows))
+
     def follow(self, rounds: Sequence[Committed], stream: str) -> None:
-        """Take up the rounds on record, for a kind that `finishes`. `stream` names its coins."""
+        """For a test that works in rounds: take up those on record. `stream` names its coins."""
+
+    def goes_on(self, evidence: Evidence) -> bool:
+        """Whether it will ask for more in later rounds, even if it wants nothing now."""
+        return False
+
+    def is_due(self, evidence: Evidence) -> bool:
+        """Whether its next round may be planned."""
+        return False
+
+    def next_round(self, peers: Sequence[Peer], alpha: float, coins: int) -> RoundPlanner:
+        """Called when `is_due`. It copies what it needs, so that people can go on labelling meanwhile."""
+        return lambda _: []
+
+    def beyond_budget(self, evidence: Evidence, size: int | None) -> Request | None:
+        """What it wants under `--rest`. None if it ends with its budget."""
+        return None
+
+    def labels_in_all(self, evidence: Evidence, labelled: int) -> int | None:
+        """For a forecast: what it will have cost, with the `labelled` items so far, once its way is fixed."""
+        return None
 
     def needs(self, inputs: Inputs) -> Mapping[str, Mask]:
         """The new items that each source must answer for `kept`. Called again until they all have."""
@@ -198,21 +282,13 @@ class Test(ABC, Generic[CountsT]):
         return None
 
 
-class Contract(ABC, Generic[SettingsT, PlanT, CountsT]):
+class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
     """One contract of the config, on one question."""
 
     plan_type: type[PlanT]
     counts_type: type[CountsT]
     sequential: ClassVar[bool] = False
-    """Whether it asks for labels step by step. Such a contract plans last, on what the others leave."""
-    keeps_answers: ClassVar[bool] = False
-    """Whether, once met, it vouches for machine answers: `Test.kept` and `audit_target` then give a value."""
-    finishes: ClassVar[bool] = False
-    """Whether it goes on, round by round, until every item has a label. A budget only pauses it."""
-    about_people: ClassVar[bool] = False
-    """Whether it claims only what people would say, so that a finished result outlives the answers that it used."""
-    several_votes: ClassVar[bool] = False
-    """Whether it reads each person's vote, not one true label an item."""
+    """For `budgeting`: whether it asks for labels step by step. Such a contract plans last, on what others leave."""
     method: ClassVar[str]
     """A sentence or two for a paper's methods section."""
     citations: ClassVar[tuple[str, ...]]
@@ -220,6 +296,33 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT]):
     def __init__(self, settings: SettingsT, question: Question) -> None:
         self.settings = settings
         self.question = question
+
+    def terms(self) -> dict[str, Any]:
+        """The settings that a test is about. A change makes it stale.
+
+        Left out: `tests`, which a spent test has already turned into its alpha, and defaults, which releases add.
+        """
+        return self.settings.model_dump(mode="json", exclude={"id", "schema_name", "tests"}, exclude_defaults=True)
+
+    def columns(self) -> list[str]:
+        """The data columns that a test is about."""
+        return self.settings.columns()
+
+    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
+        """Those of a test's versions that its claim is about. A finished result outlives a change to the others."""
+        return dict(versions)
+
+    def votes(self, people: Mapping[str, int]) -> int:
+        """How many people's votes it reads on an item. With 1, it reads the label that the truth rule gives."""
+        return 1
+
+    def clusters(self) -> str | None:
+        """The column whose clusters of items it allows for."""
+        return None
+
+    def limit(self) -> ErrorLimit | None:
+        """For a kind that vouches for machine answers, which `Test.kept` then gives."""
+        return None
 
     def dev_labels(self, inputs: Inputs, budget: int, fraction: float | None) -> int:
         """How many dev labels the planner needs first. `fraction` is `dev_fraction`, None for auto."""
@@ -245,33 +348,84 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT]):
     def planned_labels(self, plan: PlanT) -> int:
         """The most labels that the plan can ask for."""
 
+    def room(self, plan: PlanT, budget: Budget) -> int:
+        """How many more items a test may ask for. A larger budget only completes a fixed sample."""
+        return budget.cap(0 if budget.planned is None else self.planned_labels(plan))
+
     @abstractmethod
     def open(self, plan: PlanT, inputs: Inputs, sample: Sample) -> Test[CountsT]:
         """Lay a stored plan over the pool."""
 
     @abstractmethod
-    def judge(self, plan: PlanT, counts: CountsT, alpha: float) -> Verdict:
+    def judge(self, plan: PlanT, counts: CountsT, alpha: float) -> VerdictT:
         """Decide from the plan and the counts alone. Raises ValueError if they cannot be right at this level."""
 
-    def described(self, plan: PlanT, counts: CountsT) -> Method:
+    @abstractmethod
+    def words(self, verdict: VerdictT) -> Words:
+        """The claim, its assumptions and the report's figures."""
+
+    def described(self, verdict: VerdictT) -> Method:
         """`method` and `citations`, or where a kind has several methods, those that this test used."""
         return Method(self.method, self.citations)
 
-    def audit_target(self, verdict: Verdict) -> tuple[float, float] | None:
-        """For a kind that keeps answers: the error rate that audits hold them to, and the loss that is tolerated."""
-        return None
+    def aim(self) -> str:
+        """What it sets out to show, for a reader who has no test to look at."""
+        aim = (type(self.settings).__doc__ or "").partition("\n")[0].removesuffix(".")
+        return f"{aim}, with {100 * self.settings.confidence:g}% confidence."
 
     def blank_figures(self) -> Mapping[str, object]:
-        """`Verdict.figures` when there is no current test."""
+        """`Words.figures` when there is no current test."""
         return {}
 
-    def truth_figures(
-        self, plan: PlanT, counts: CountsT, test: Test[CountsT], truth: Floats, labelled: Mask
-    ) -> Figures:
+    def can_amend(self) -> bool:
+        """Whether a result can be kept through a change to a few rows, by `moves` and `amended`."""
+        return False
+
+    def moves(self, kept: Kept | None, change: RowChange) -> Moves:
+        """What the change does to a result. `kept` has only rows that the test speaks of."""
+        raise ValueError("this kind of contract cannot be amended")
+
+    def amended(self, verdict: VerdictT, moves: Moves) -> VerdictT:
+        """Raises ValueError if the moves cannot belong to this test."""
+        raise ValueError("this kind of contract cannot be amended")
+
+    def may_hold(self, amended: VerdictT) -> bool:
+        """Whether an amendment can end met once people have labelled its rows."""
+        return amended.met
+
+    def audit_error(self, verdict: VerdictT) -> float | None:
+        """The error rate that audits hold kept answers to."""
+        return None
+
+    def why_no_rule(self) -> str:
+        """Why the answers that it keeps give no rule for new items. Empty if they do, or if it keeps none."""
+        return ""
+
+    def gains_from_new_test(self) -> bool:
+        """Whether another test of the same inputs could show more."""
+        return True
+
+    def widening(self, had: int, has: int) -> float:
+        """How many times as wide a result gets if a test on `has` labels follows one on `had`."""
+        return math.sqrt(had / has) if has else math.inf
+
+    def prospect(self, had: int | None, has: int) -> str:
+        """What a test on `has` labels is likely to give. `had` is the last test's, if that has a result."""
+        return (
+            f"Its interval should be about {self.widening(had, has):.1f} times as wide as the last."
+            if had and has
+            else ""
+        )
+
+    def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
+        """What labels would buy, from an outlook for each question. `accuracy` is a guess to go by."""
+        return []
+
+    def truth_figures(self, verdict: VerdictT, test: Test[CountsT], truth: Floats, labelled: Mask) -> Figures:
         """For simulation: `false_claim`, and such figures as `true_error`, from every row's true label."""
         return {}
 
 
-SomeContract = Contract[ContractSettings, BaseModel, BaseModel]
+SomeContract = Contract[ContractSettings, BaseModel, BaseModel, Verdict]
 """A contract of whichever kind, as the engine holds it. Its plans and counts are pydantic models."""
 SomeTest = Test[BaseModel]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel
 
-from potato_engine.arrays import Floats, Mask
-from potato_engine.contracts.base import Inputs
+from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.guarantee.amending import Bound, Shift
 
 
@@ -20,6 +20,16 @@ class Side:
     """Blind labels; NaN where there is none."""
     labelled: Mask
     """The rows whose exported label is a person's."""
+
+
+@dataclass(frozen=True)
+class RowChange:
+    then: Side
+    now: Side
+    old_row: Ints
+    """For each of today's rows, the earlier one with its id, or −1."""
+    waiting: bool
+    """Whether people have yet to label some of the edited and new rows."""
 
 
 class Moves(BaseModel):

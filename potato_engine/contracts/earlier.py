@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.contracts.base import Inputs
+from potato_engine.contracts.inputs import Inputs
 
 MOST_EARLIER = 5000
 """The latest so many labelled items."""

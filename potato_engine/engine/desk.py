@@ -99,27 +99,25 @@ class Desk:
                 self._take(labels)
             if self._background:
                 self._background.poll()
-            if self._background or not self._round_is_due(writer):
-                return self._deal(writer, annotators, size, sheet=sheet)
-        learn.catch_up(self._session, self._progress)
-        with self._session.writing() as writer:
-            return self._deal(writer, annotators, size, sheet=sheet)
-
-    def _round_is_due(self, latest: Writer) -> bool:
-        due = False
-        for _ in self._session.each_wave() if any(claim.contract.finishes for claim in latest.setup.claims) else ():
+            dealt = self._deal(writer, annotators, size, sheet=sheet, wait=not self._background)
+        if dealt is None:
+            learn.catch_up(self._session, self._progress)
             with self._session.writing() as writer:
-                planning.plan_tests(writer)
-                due |= bool(rounds.due(writer))
-        return due
+                dealt = self._deal(writer, annotators, size, sheet=sheet, wait=False)
+        return dealt or {}
 
-    def _deal(self, latest: Writer, names: Sequence[str], size: int | None, *, sheet: bool) -> dict[str, list[Task]]:
-        """Whoever the latest wave has nothing for gets an earlier wave's items."""
+    def _deal(
+        self, latest: Writer, names: Sequence[str], size: int | None, *, sheet: bool, wait: bool
+    ) -> dict[str, list[Task]] | None:
+        """Whoever the latest wave has nothing for gets an earlier wave's items. With `wait`, None if a round is due."""
         hands: dict[str, list[str]] = {name: [] for name in names}
-        for _ in self._session.each_wave():
+        for wave in self._session.live_waves():
             if idle := [name for name, items in hands.items() if not items]:
-                with self._session.writing() as writer:
-                    hands |= dealing.deal(writer, idle, size, sheet=sheet, rest=self._rest)
+                with self._session.writing(wave) as writer:
+                    dev_rows = planning.plan_tests(writer).dev_rows
+                    if wait and rounds.due(writer):
+                        return None
+                    hands |= dealing.deal(writer, idle, dev_rows, size, sheet=sheet, rest=self._rest)
         if not any(hands.values()) and not latest.holds.at(time.time()):
             # The work has run out, whatever the estimate said a moment ago.
             self._estimate = _NO_ESTIMATE
@@ -145,7 +143,7 @@ class Desk:
             if (mine := [label for label in labels if homes[label.item] is wave]) or (
                 not labels and wave is session.waves[-1]
             ):
-                with session.focused(wave), session.writing() as writer:
+                with session.writing(wave) as writer:
                     receipts.append(_take(writer, mine, own, weights))
         return reduce(add, receipts)
 
@@ -254,14 +252,14 @@ class Desk:
             labels = view.index.purposes.total()
             left -= (labels - then) // len(self.schemas)
             if time.monotonic() - made > WORKLOAD_SECONDS or left <= 0:
-                left = sum(self._items_left(self._session.view()) for _ in self._session.each_wave())
+                left = sum(map(self._items_left, self._session.views()))
                 self._estimate = time.monotonic(), left, labels
             return {name: Workload(len(view.index.done[view.index.person(name)]), left) for name in annotators}
 
     def _items_left(self, view: View) -> int:
         dev = len(dev_set.dev_rows_wanted(view, planning.pending(view)))
         paused = view.affordable() == 0 and not self._rest
-        advices = (view.advise(each) for each in view.active() if not (paused and each.claim.contract.finishes))
+        advices = (view.advise(each) for each in view.active() if not (paused and each.test.goes_on(each.evidence)))
         tests = max((0 if each.finished else max(1, each.labels_to_finish) for each in advices), default=0)
         audits = len({need.key for need in needs.audit_needs(view) if not need.second_opinion})
         left = dev + tests + audits

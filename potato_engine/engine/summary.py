@@ -4,9 +4,10 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
+from potato_engine.engine.steps import NextStep
 from potato_engine.guarantee.state import State
 
-CERTIFICATE_FORMAT = 2
+CERTIFICATE_FORMAT = 3
 
 
 class TestRecord(TypedDict):
@@ -206,6 +207,8 @@ class WordingEdit(TypedDict):
 class Summary(TypedDict):
     format: int
     engine_version: str
+    wording: NotRequired[str]
+    """A digest of the code that worded the claims. Under another, `verify` compares only the numbers in them."""
     task: str
     items: int
     human_labels: int
@@ -227,6 +230,8 @@ class Summary(TypedDict):
     holders: NotRequired[list[Holder]]
     """In the status alone, and only on the machine that handed the items out."""
     warnings: list[str]
+    step: NotRequired[NextStep]
+    """What to do next, for a program."""
     next: str
     """The command to type, with `{config}` for the config's path. Empty when there is nothing to do."""
 

@@ -14,6 +14,9 @@ from scipy.special import gammaln
 
 from potato_engine.arrays import Floats, Ints, Mask
 
+MOST_LABELS = 20_000
+"""The most that one rung reads."""
+
 
 class Look(NamedTuple):
     """A rung passes if at most `errors` of the first `labels` labels of its region disagree with the machine."""

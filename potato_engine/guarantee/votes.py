@@ -1,8 +1,6 @@
 """From people's labels to the evidence that a test reads. No machine answer has a say, and doubt becomes NaN."""
 
 import math
-import statistics
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
@@ -70,10 +68,12 @@ class Evidence:
     """By row, one a person, in order of arrival with skips last. Read the first k; fewer than k is pending."""
     given: Mask = field(default_factory=lambda: np.zeros(0, dtype=bool))
     """For each row, whether people have given it a label to export, blind or not, and owe it no vote."""
+    wanted: Callable[[int], int] = lambda _: 1
+    """How many votes the truth rule reads on a row."""
 
     def annotators(self, rows: Ints) -> int:
-        """How many people have given these rows a blind label."""
-        votes = (vote for row in rows.tolist() for vote in self.votes.get(row, ()))
+        """How many people gave the votes that are read on these rows."""
+        votes = (vote for row in rows.tolist() for vote in self.votes.get(row, ())[: self.wanted(row)])
         return len({vote.annotator for vote in votes if not math.isnan(vote.label)})
 
 
@@ -89,24 +89,22 @@ def votes_of(opinions: Mapping[str, Opinion], code: Callable[[str], float | None
     return given + skips, len(skips)
 
 
-def decide(votes: Sequence[float], wanted: int, *, numeric: bool = False) -> tuple[float, bool]:
+Settle = Callable[[Sequence[float], int], float]
+"""`AnswerType.settle`: from the known votes and the number of unknown ones to a label, or NaN."""
+
+
+def decide(votes: Sequence[float], wanted: int, settle: Settle) -> tuple[float, bool]:
     """The label that the first `wanted` votes settle, or NaN; and whether another person's vote might settle it.
 
     A NaN vote was corrected after it was given, and a missing one was skipped: either could be any label. So a
     label, once settled, stays as more votes arrive.
-
-    >>> decide([1, 0, 1], 2), decide([1, 0], 2)
-    ((1, False), (nan, True))
     """
     if wanted == 1 and votes:
         return votes[0], False
     for size in range(wanted, wanted + SPARE_VOTES + 1):
         known = [vote for vote in votes[:size] if not math.isnan(vote)]
         unknown = size - len(known)
-        if numeric:
-            return (math.nan if unknown else statistics.median(known)), len(votes) < size
-        (label, most), (_, second) = (*Counter(known).most_common(2), (math.nan, 0), (math.nan, 0))[:2]
-        if most > second + unknown:
+        if not math.isnan(label := settle(known, unknown)):
             return label, False
         if unknown:
             return math.nan, len(votes) < size
@@ -116,9 +114,9 @@ def decide(votes: Sequence[float], wanted: int, *, numeric: bool = False) -> tup
 class Tally:
     """One question's votes, as the arrays that tests read."""
 
-    def __init__(self, overlapped: Mask, overlap_votes: int, *, numeric: bool) -> None:
+    def __init__(self, overlapped: Mask, overlap_votes: int, settle: Settle) -> None:
         """`overlapped` marks the rows whose truth takes `overlap_votes` votes."""
-        self._overlapped, self._overlap_votes, self._numeric = overlapped, overlap_votes, numeric
+        self._overlapped, self._overlap_votes, self._settle = overlapped, overlap_votes, settle
         self.votes: dict[int, list[Vote]] = {}
         self.skips: dict[int, int] = {}
         """For each row that anyone skipped, how many did."""
@@ -147,7 +145,7 @@ class Tally:
             self.unsettled.discard(row)
 
     def settle(self, row: int, votes: list[float], wanted: int) -> tuple[float, bool]:
-        return decide(votes, wanted, numeric=self._numeric)
+        return decide(votes, wanted, self._settle)
 
     def short_of(self, wanted: int) -> Iterator[int]:
         """The rows that skips leave with fewer than `wanted` votes, and that may go to another person."""
@@ -166,5 +164,5 @@ class Tally:
             if doubted := [row for row, label in weighed if self._overlapped[row] and truth[row] != label]:
                 truth = truth.copy()
                 truth[doubted] = np.nan
-            self._evidence = Evidence(self._labelled, truth, self.votes, self.given)
+            self._evidence = Evidence(self._labelled, truth, self.votes, self.given, self.wanted)
         return self._evidence

@@ -77,7 +77,9 @@ class StateFolder:
 
     def refuse_if_left_behind(self, config_path: Path) -> None:
         """Stop a config that has no state folder yet, if one that has lost its config lies beside it."""
-        for other in [] if self.path.exists() else sorted(self.path.parent.glob("*.state/")):
+        if self.path.exists():
+            return
+        for other in sorted(self.path.parent.glob("*.state/")):
             namesakes = (each for each in other.parent.iterdir() if each.stem == other.stem)
             if any(StateFolder(other).stamps().values()) and not any(map(_is_config, namesakes)):
                 old, new = (argument(config_path.with_name(each.name)) for each in (other, self.path))

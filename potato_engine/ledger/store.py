@@ -229,7 +229,7 @@ class Ledger:
                 "counts. %s",
                 self.folder.tracked,
                 f"{labels:,}",
-                "s" * (labels != 1),
+                "" if labels == 1 else "s",
                 "It is written back now: commit it." if write else "`label run` writes it back, for you to commit.",
             )
             self._warned = True

@@ -98,9 +98,10 @@ def read_rows(desk: Desk, table: Table, reading: Reading) -> Rows:
     cells = _long_cells(table, reading) if long else {each.name: respelled(each, every[each.name]) for each in wide}
     unread = extra | {name: every[name] for name in _WEIGHTS if name in frame and not reading.own_sample}
     rows = Rows(table.place, about, cells, fields, extra, unread)
-    for name, column in () if reading.reference else extra.items():
-        if not names_a_machine(desk, name):
-            _check_corrections(desk, rows, name, column)
+    if not reading.reference:
+        for name, column in extra.items():
+            if not names_a_machine(desk, name):
+                _check_corrections(desk, rows, name, column)
     return rows
 
 
@@ -150,17 +151,19 @@ def _check_corrections(desk: Desk, rows: Rows, column: str, cells: pl.Series) ->
     named, gaps = _CORRECTION.search(column.lower()), (rows.filled() & cells.is_null()).any()
     schemas = [schema for schema in desk.schemas if named or (gaps and holds_labels(schema, cells))]
     problems = []
-    for row in cells.is_not_null().arg_true() if schemas else ():
-        agrees = [
-            _agrees(each, cells[row], rows.cells[each.name][row] if each.name in rows.cells else None)
-            for each in schemas
-        ]
-        if False in agrees and True not in agrees:
-            cause = (
-                f"the label {quoted(cells[row])} under {quoted(column)} would be dropped. If it is the right one, move "
-                f'it to the label column; if it is a machine\'s, name the column "prediction"; or else remove it.'
-            )
-            problems.append((Entry(partial(rows.place, row), "", {}), cause))
+    if schemas:
+        for row in cells.is_not_null().arg_true():
+            agrees = [
+                _agrees(each, cells[row], rows.cells[each.name][row] if each.name in rows.cells else None)
+                for each in schemas
+            ]
+            if False in agrees and True not in agrees:
+                cause = (
+                    f"the label {quoted(cells[row])} under {quoted(column)} would be dropped. "
+                    "If it is the right one, move it to the label column; "
+                    'if it is a machine\'s, name the column "prediction"; or else remove it.'
+                )
+                problems.append((Entry(partial(rows.place, row), "", {}), cause))
     refuse(problems)
 
 

@@ -1,4 +1,4 @@
-"""What every reader of returned labels produces."""
+"""One row of a file of labels, as an import checks it."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from potato_engine.config.schemas import Schema
 from potato_engine.errors import LabelError
-from potato_engine.text import fold, listed
+from potato_engine.text import fold
 
 CANT_TELL = "can't tell"
 _CANT_TELL = {CANT_TELL, "can’t tell", "cant tell", "cannot tell", "?", "skip", "bad_text"}
@@ -37,17 +37,6 @@ class Entry:
     """The columns in which it has something that is not imported."""
     left_out: str = ""
     """Why its labels must not be taken."""
-
-
-def expectation(schema: Schema) -> str:
-    """What a cell of this schema takes."""
-    if schema.bounds:
-        return f"a number from {schema.bounds[0]:g} to {schema.bounds[1]:g}"
-    return (
-        f"any of {listed(schema.choices)}, separated by ; or else none"
-        if schema.multiple
-        else f"one of {listed(schema.choices)}"
-    )
 
 
 def choices_cell(names: Sequence[str]) -> str:

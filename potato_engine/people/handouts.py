@@ -86,7 +86,8 @@ def _with_its_text(desk: Desk, rows: Sequence[tuple[str, Entry]], handed: Mappin
             found = [each for each in found if each.content == task.content] or [Handout(task.content, {})]
         elif any(key) and found and not any(content_key(entry.fields, desk.columns)):
             # The id may have gone to another text, which people can label without its being handed out.
-            found = found + [Handout(task.content, {})] * all(each.content != task.content for each in found)
+            is_new = all(each.content != task.content for each in found)
+            found = [*found, Handout(task.content, {})] if is_new else found
         options.append(found)
     return options
 

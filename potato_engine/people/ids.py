@@ -63,16 +63,17 @@ def content_key(fields: Mapping[str, str], names: Iterable[str]) -> tuple[str, .
 
 def other_text(entry: Entry, fields: Mapping[str, str]) -> str:
     """Why the entry is not about an item with these fields; empty if it may be. One that left the data has none."""
-    for name, cell in entry.fields.items() if any(fields.values()) else ():
-        if not could_be(cell, text := fields.get(name, "")):
-            differs = (at for at, (one, other) in enumerate(zip_longest(cell, text)) if one != other)
-            start = max(next(differs) - _CONTEXT, 0)
-            here, there = (quoted("…" * bool(start) + each[start:]) for each in (cell, text))
-            return (
-                f"{name} is {here}, but the item {quoted(entry.id)} has {there}. "
-                "If the data has changed or the file is another project's, import it with the data that it was "
-                "written for, or remove the row. If the cell was edited, put the text back."
-            )
+    if any(fields.values()):
+        for name, cell in entry.fields.items():
+            if not could_be(cell, text := fields.get(name, "")):
+                differs = (at for at, (one, other) in enumerate(zip_longest(cell, text)) if one != other)
+                start = max(next(differs) - _CONTEXT, 0)
+                here, there = (quoted(f"…{each[start:]}" if start else each) for each in (cell, text))
+                return (
+                    f"{name} is {here}, but the item {quoted(entry.id)} has {there}. "
+                    "If the data has changed or the file is another project's, import it with the data that it was "
+                    "written for, or remove the row. If the cell was edited, put the text back."
+                )
     return ""
 
 

@@ -13,7 +13,7 @@ from potato_engine.people.entries import Entry, parse_label, refuse
 from potato_engine.people.handouts import Which, answered
 from potato_engine.people.ids import item_ids
 from potato_engine.people.readers import LabelFile
-from potato_engine.people.rows import REJECTED, Rows
+from potato_engine.people.rows import REJECTED
 from potato_engine.people.store import Store
 from potato_engine.text import counted, fold, listed, quoted
 
@@ -82,7 +82,7 @@ def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Im
         if own_sample:
             _check_whole(every, {entry.id for entry in filled})
         nameless = [item for item, entry in zip(ids, filled, strict=True) if not entry.annotator]
-        giver = next((part.giver for part in parts if isinstance(part, Rows)), ANONYMOUS)
+        giver = parts[0].giver if parts else ANONYMOUS
         annotator = file.reading.annotator or _holder(store, path, nameless, giver)
         seen = answered(desk, store, entries, ids, file=path.name, annotator=annotator, which=which)
         if own_sample:

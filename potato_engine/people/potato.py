@@ -1,6 +1,5 @@
 """Read the `user_state.json` files in which Potato keeps each person's labels."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +7,8 @@ import msgspec
 
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
-from potato_engine.people.entries import Entry, choices_cell
+from potato_engine.people.entries import choices_cell
+from potato_engine.people.rows import Rows, Work
 from potato_engine.text import listed, quoted
 
 _STATE = "user_state.json"
@@ -33,13 +33,13 @@ def recognises(path: Path) -> bool:
     )
 
 
-def read_entries(desk: Desk, path: Path) -> list[Entry]:
+def read_rows(desk: Desk, path: Path) -> Rows:
     """`path` is a file, a person's folder, the annotation folder or the task's folder."""
     files = [file for depth in range(3) for file in path.glob("*/" * depth + _STATE)] if path.is_dir() else [path]
     if not files:
         raise LabelError(f"{path} is a folder with no {_STATE} in it. Name a file, or Potato's output_annotation_dir.")
     names = [schema.name for schema in desk.schemas]
-    entries: list[Entry] = []
+    works: list[tuple[Path, str, Work]] = []
     seen: set[str] = set()
     for file in sorted(files):
         try:
@@ -49,13 +49,13 @@ def read_entries(desk: Desk, path: Path) -> list[Entry]:
         for item, pairs in state.instance_id_to_label_to_value.items():
             chosen = _chosen(pairs, {schema.name for schema in desk.schemas if schema.bounds})
             seen.update(chosen)
-            cells: dict[str, str | None] = {name: choices_cell(chosen[name]) for name in names if name in chosen}
-            note = " ".join(str(value) for key, value in pairs if key.name == "free_response" and value)
-            place = partial("{}, item {}".format, file, quoted(item))
-            entries.append(Entry(place, item, cells, annotator=state.user_id, not_blind=_NOT_BLIND, note=note))
+            if cells := {name: choices_cell(chosen[name]) for name in names if name in chosen}:
+                note = " ".join(str(value) for key, value in pairs if key.name == "free_response" and value)
+                about = {"id": item, "annotator": state.user_id, "not_blind": _NOT_BLIND, "note": note}
+                works.append((file, item, Work(about, cells)))
     if seen and seen.isdisjoint(names):
         raise LabelError(f"{path} has labels for {listed(sorted(seen))}, but the config's schemas are {listed(names)}.")
-    return [entry for entry in entries if entry.cells]
+    return Rows.of(lambda line: f"{works[line][0]}, item {quoted(works[line][1])}", [work for *_, work in works])
 
 
 def _chosen(pairs: list[tuple[_Key, Any]], numeric: set[str]) -> dict[str, list[str]]:

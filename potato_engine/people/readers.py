@@ -3,7 +3,6 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -18,9 +17,6 @@ from potato_engine.people.rows import Reading, Rows, with_ids_by_text
 from potato_engine.tables.pool import Pool
 from potato_engine.tables.read import read_frame, read_table
 from potato_engine.tables.table import Table
-
-Part = Rows | list[Entry]
-"""One table of a file. Label Studio's and Potato's files are no tables, and come as entries."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +46,8 @@ class LabelFile:
     def path(self) -> Path:
         return self.source.path if isinstance(self.source, Table) else self.source or Path("The data")
 
-    def parts(self) -> list[Part]:
+    def parts(self) -> list[Rows]:
+        """Each table of the file."""
         desk, source, reading = self.desk, self.source, self.reading
         if isinstance(source, Table):
             return [self._of_table(source)]
@@ -60,7 +57,7 @@ class LabelFile:
             source /= argilla.RECORDS
         try:
             if potato.recognises(source) and not reading.columns:
-                return [potato.read_entries(desk, source)]
+                return [potato.read_rows(desk, source)]
             if source.suffix.lower() == ".zip":
                 tables = doccano.unzipped(desk, source)
                 return [self._by_text(doccano.read_rows(desk, each, reading, zipped=True)) for each in tables]
@@ -83,12 +80,12 @@ class LabelFile:
         """The pool was read as the config says, in its encoding and from its path to the records."""
         return all(pool.locate(position).startswith(path.name) for position in (0, len(pool) - 1))
 
-    def _of_table(self, table: Table) -> Part:
+    def _of_table(self, table: Table) -> Rows:
         desk, reading = self.desk, self.reading
         if not table.frame.width:
-            return []
+            return Rows.of(table.place, [])
         if exports.recognises(table) and not reading.columns:
-            return exports.read_entries(desk, table, reading.annotator, self.studio_users)
+            return exports.read_rows(desk, table, reading.annotator, self.studio_users)
         if mturk.recognises(table):
             return self._by_text(mturk.read_rows(desk, table, reading), own_ids=False)
         if argilla.recognises(table):
@@ -108,15 +105,14 @@ class LabelFile:
             )
         return with_ids_by_text(rows, self.reading.pool) if own_ids or "id" not in rows.about else rows
 
-    def entries(self, parts: Sequence[Part] | None = None) -> list[Entry]:
+    def entries(self, parts: Sequence[Rows] | None = None) -> list[Entry]:
         parts = self.parts() if parts is None else parts
-        return [entry for part in parts for entry in (part.entries(self.desk) if isinstance(part, Rows) else part)]
+        return [entry for part in parts for entry in part.entries(self.desk)]
 
     def votes(self) -> pl.DataFrame:
         """Every label as it would be stored, for a `Reference`. Those of items that the pool lacks are not checked."""
         found = [pl.DataFrame(schema=VOTES)]
-        for part in self.parts():
-            rows = part if isinstance(part, Rows) else self._as_rows(part)
+        for rows in self.parts():
             about = pl.DataFrame([rows.column(name) for name in ("line", "id", "annotator", "left_out")])
             assert self.reading.pool is not None
             about = about.with_columns(
@@ -137,12 +133,6 @@ class LabelFile:
                 value = pl.col("value").replace_strict(stored, return_dtype=pl.String)
                 found.append(given.select(pl.lit(schema.name).alias("schema"), "row", "annotator", value))
         return pl.concat(found)
-
-    def _as_rows(self, entries: Sequence[Entry]) -> Rows:
-        texts = partial(pl.Series, dtype=pl.String)
-        about = {"id": texts([each.id for each in entries]), "annotator": texts([each.annotator for each in entries])}
-        cells = {each.name: texts([entry.cells.get(each.name) for entry in entries]) for each in self.reading.schemas}
-        return Rows(lambda line: entries[line].place(), pl.DataFrame(about).with_row_index("line"), cells)
 
 
 def expected(desk: Desk) -> list[str]:

@@ -6,10 +6,11 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
+from typing import NamedTuple
 
 import polars as pl
 
-from potato_engine.config.question import as_number
+from potato_engine.answers.spelling import as_number
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.tasks import ANONYMOUS
@@ -21,7 +22,7 @@ from potato_engine.tables.pool import Pool
 Columns = Mapping[str, pl.Series]
 
 REJECTED = "the assignment was rejected"
-_ABOUT = ("id", "annotator", "not_blind", "note", "seconds", "weight", "left_out")
+_ABOUT = ("id", "annotator", "not_blind", "note", "seconds", "weight", "left_out", "user", "skipped")
 
 
 @dataclass(frozen=True)
@@ -39,11 +40,20 @@ class Reading:
     """Without it, only sheets and plain tables can be read."""
 
 
+class Work(NamedTuple):
+    """One row of `Rows`."""
+
+    about: Mapping[str, str | None]
+    cells: Mapping[str, str | None]
+    fields: Mapping[str, str | None] = {}
+    unread: Mapping[str, str | None] = {}
+
+
 @dataclass(frozen=True)
 class Rows:
     place: Callable[[int], str]
     about: pl.DataFrame
-    """`line`, for `place`, and `id`; and where the file has them, the other members of an `Entry`."""
+    """`line`, for `place`, and `id`; where the file has them, the other members of an `Entry`, and `skipped`."""
     cells: Columns
     """By schema."""
     fields: Columns = field(default_factory=dict)
@@ -53,6 +63,21 @@ class Rows:
     """What else people may have written."""
     giver: str = ANONYMOUS
     """Whose the labels are if nothing else says."""
+
+    sparse: bool = False
+    """Whether a null field is one that the file leaves out, and not an empty text."""
+
+    @classmethod
+    def of(cls, place: Callable[[int], str], works: Sequence[Work]) -> "Rows":
+        """For a file that is no table."""
+
+        def columns(records: Sequence[Mapping[str, str | None]]) -> Columns:
+            names = dict.fromkeys(name for each in records for name in each)
+            return {name: pl.Series(name, [each.get(name) or None for each in records], pl.String) for name in names}
+
+        about, *groups = (columns([work[part] for work in works]) for part in range(len(Work._fields)))
+        cells, fields, unread = groups
+        return cls(place, numbered(len(works), **about), cells, fields, unread=unread, sparse=True)
 
     def column(self, name: str) -> pl.Series:
         return self.about[name] if name in self.about else pl.Series(name, dtype=pl.String).clear(self.about.height)
@@ -64,8 +89,8 @@ class Rows:
         def some(columns: Columns) -> Columns:
             return {name: cells.gather(rows) for name, cells in columns.items()}
 
-        about, cells, fields = self.about[rows], some(self.cells), some(self.fields)
-        return Rows(self.place, about, cells, fields, some(self.beside), some(self.unread), self.giver)
+        parts = {name: some(getattr(self, name)) for name in ("cells", "fields", "beside", "unread")}
+        return replace(self, about=self.about[rows], **parts)  # type: ignore[arg-type]
 
     def entries(self, desk: Desk) -> list[Entry]:
         in_view = answers_in_view(desk, self.beside)
@@ -79,8 +104,10 @@ class Rows:
             Entry(
                 place=partial(self.place, line),
                 id=(item or "").strip(),
-                cells={name: cell for name, cell in zip(self.cells, cells, strict=True) if cell},
-                fields={name: text or "" for name, text in zip(self.fields, texts, strict=True)},
+                cells={name: cell for name, cell in zip(self.cells, cells, strict=True) if cell or skipped},
+                fields={
+                    name: text or "" for name, text in zip(self.fields, texts, strict=True) if text or not self.sparse
+                },
                 annotator=(annotator or "").strip(),
                 not_blind=in_view or not_blind or "",
                 note=note or "",
@@ -88,10 +115,20 @@ class Rows:
                 weight=weight,
                 unread=tuple(name for name, cell in zip(self.unread, others, strict=True) if cell),
                 left_out=left_out or "",
+                user=user or "",
             )
-            for (line, item, annotator, not_blind, note, seconds, weight, left_out), cells, texts, others in zip(
-                about, *each, strict=False
-            )
+            for (
+                line,
+                item,
+                annotator,
+                not_blind,
+                note,
+                seconds,
+                weight,
+                left_out,
+                user,
+                skipped,
+            ), cells, texts, others in zip(about, *each, strict=False)
         ]
 
 

@@ -10,7 +10,6 @@ from rich.text import Text
 
 from potato_engine.config.schemas import Schema
 from potato_engine.people.display import EMPTY, Part, Piece
-from potato_engine.people.entries import expectation
 from potato_engine.people.shortcuts import shortcuts
 from potato_engine.text import printable
 
@@ -56,7 +55,7 @@ def question(schema: Schema) -> RenderableType:
     ]
     lines += choices if any(schema.hints) or not choices else [Columns(choices, padding=(0, 3))]
     if not keys:
-        lines.append(text(f"Type {expectation(schema)}, then Enter.", "dim"))
+        lines.append(text(f"Type {schema.type.expectation}, then Enter.", "dim"))
     elif schema.multiple:
         lines.append(text("Press every key that applies, then Enter.", "dim"))
     return Group(*lines, text("? can't tell   u undo   q quit", "dim"))

@@ -8,13 +8,12 @@ from pathlib import Path
 
 import polars as pl
 
-from potato_engine.config.question import as_number
+from potato_engine.answers.spelling import as_number
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.session.files import Output, check_output
 from potato_engine.engine.tasks import ANONYMOUS, Task
 from potato_engine.errors import LabelError
 from potato_engine.people.columns import headings
-from potato_engine.people.entries import expectation
 from potato_engine.people.handouts import answered, place
 from potato_engine.people.ids import item_ids
 from potato_engine.people.importing import labels_of, unread
@@ -106,7 +105,7 @@ def guidance(desk: Desk, counts: Mapping[Path, int]) -> str:
             f"In Label Studio, paste {config_path(path)} as the labelling config, and export as JSON when done."
         )
         return "\n".join(lines)
-    lines += [f"  {schema.name}: {expectation(schema)}" for schema in desk.schemas]
+    lines += [f"  {schema.name}: {schema.type.expectation}" for schema in desk.schemas]
     numbers = Counter((each.name, as_number(name)) for each in desk.schemas for name in each.choices)
     if (
         any(number is not None and uses > 1 for (_, number), uses in numbers.items())

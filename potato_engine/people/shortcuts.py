@@ -1,6 +1,6 @@
 """One key for each label."""
 
-from potato_engine.config.question import as_number
+from potato_engine.answers.spelling import as_number
 from potato_engine.config.schemas import Schema
 
 _DIGITS = "1234567890"

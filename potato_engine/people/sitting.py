@@ -80,7 +80,7 @@ def history(desk: Desk, name: str) -> list[Labelled]:
 
 
 def spelled(schema: Schema, value: str | None) -> str:
-    return CANT_TELL if value is None else schema.display(value)
+    return CANT_TELL if value is None else schema.type.display(value)
 
 
 @contextmanager

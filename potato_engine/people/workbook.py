@@ -10,7 +10,7 @@ from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.columns import CONTINUED
-from potato_engine.people.entries import CANT_TELL, expectation
+from potato_engine.people.entries import CANT_TELL
 from potato_engine.people.texts import COMPARED
 from potato_engine.tables.drafts import replacing
 from potato_engine.tables.write import XLSX_ROWS, new_workbook
@@ -88,7 +88,7 @@ def _write_guide(book: Any, desk: Desk) -> dict[str, str]:
         rows += [("", "", plain), (schema.name, _question(schema), bold)]
         first = len(rows) + 1
         rows += [(name, hint, plain) for name, hint in zip(schema.choices, schema.hints, strict=True)]
-        rows += [("none", "No label applies.", plain)] if schema.multiple else []
+        rows += [(name, meaning, plain) for name, meaning in schema.type.further_choices.items()]
         rows.append((CANT_TELL, "The item is passed to somebody else.", plain))
         ranges[schema.name] = f"={_GUIDE}!$A${first}:$A${len(rows)}"
     for row, (left, right, style) in enumerate(rows):
@@ -98,12 +98,12 @@ def _write_guide(book: Any, desk: Desk) -> dict[str, str]:
 
 
 def _question(schema: Schema) -> str:
-    return f"{schema.description} Give {expectation(schema)}.".strip()
+    return f"{schema.description} Give {schema.type.expectation}.".strip()
 
 
 def _validation(schema: Schema, choices: str) -> dict[str, object]:
     # Numbers and lists of labels are typed, so their drop-down is only a help.
-    strict = not (schema.multiple or schema.bounds)
+    strict = bool(schema.choices) and not schema.multiple
     return {
         "validate": "list",
         "source": choices,

@@ -12,6 +12,13 @@ class Paragraph(NamedTuple):
     text: str
 
 
+class Lines(NamedTuple):
+    """What a command says, a sentence or a command a line. A terminal does not wrap them."""
+
+    title: str
+    lines: Sequence[str]
+
+
 class Bullets(NamedTuple):
     title: str
     items: Sequence[str]
@@ -28,6 +35,7 @@ class Table(NamedTuple):
     title: str
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
+    note: str = ""
 
 
 class Plot(NamedTuple):
@@ -40,7 +48,7 @@ class Plot(NamedTuple):
     note: str = ""
 
 
-Block = Paragraph | Bullets | Facts | Table | Plot
+Block = Paragraph | Lines | Bullets | Facts | Table | Plot
 
 
 class Section(NamedTuple):

@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING
 
 from potato_engine.report.blocks import Block, Paragraph
 from potato_engine.report.figures import in_shares, interval_table
-from potato_engine.report.text import render_block
 from potato_engine.report.wording import confidence
 from potato_engine.text import counted
 
 if TYPE_CHECKING:
-    from potato_engine.engine.commands.estimate import Estimated
+    from potato_engine.contracts.ppi.explore import Estimated
 
 
 def estimate_blocks(found: "Estimated") -> Iterator[Block]:
@@ -21,7 +20,3 @@ def estimate_blocks(found: "Estimated") -> Iterator[Block]:
     )
     yield interval_table(title, found["intervals"], shares=in_shares(found))
     yield Paragraph("", " ".join(found["notes"]))
-
-
-def render_estimates(found: "Estimated") -> str:
-    return "\n\n".join("\n".join(render_block(block)) for block in estimate_blocks(found))

@@ -69,7 +69,9 @@ def _interval_row(interval: Mapping[str, Any], subjects: Sequence[str], *, share
 
     def spell(value: float | None) -> str:
         text = share(value) if shares else figure(value)
-        return "+" * (value > 0) + text.removesuffix("%") if difference and value is not None else text
+        if not difference or value is None:
+            return text
+        return ("+" if value > 0 else "") + text.removesuffix("%")
 
     def span(of: Mapping[str, Any]) -> str:
         return f"{spell(of['low'])} to {spell(of['high'])}"
@@ -80,7 +82,7 @@ def _interval_row(interval: Mapping[str, Any], subjects: Sequence[str], *, share
     }
     return [
         interval_name(interval),
-        spell(interval["estimate"]) + " points" * (difference and shares),
+        spell(interval["estimate"]) + (" points" if difference and shares else ""),
         *(cells.get(about, MISSING) for about in subjects),
         spell(interval.get("machine_only")),
         f"{spell(people['estimate'])} ({span(people)})" if (people := interval.get("people_only")) else MISSING,

@@ -42,8 +42,15 @@ def question_of(contract: Mapping[str, Any]) -> str:
     if asked["option"] is not None:
         choices = f"whether “{asked['option']}” applies"
     else:
-        choices = listed(asked["labels"]) or "a number from {:g} to {:g}".format(*asked["bounds"])
+        choices = listed(asked["labels"]) or _expectation(asked)
     return f"“{asked['description'] or asked['schema']}” ({choices})"
+
+
+def _expectation(asked: Mapping[str, Any]) -> str:
+    # Imported here because it loads numpy.
+    from potato_engine.answers.question import Question
+
+    return Question(**asked).type.expectation
 
 
 def _evidence(contract: Mapping[str, Any]) -> Iterator[str]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from potato_engine.report.blocks import Block, Bullets, Document, Facts, Paragraph, Plot, Table
+from potato_engine.report.blocks import Block, Bullets, Document, Facts, Lines, Paragraph, Plot, Table
 from potato_engine.report.gate import Check
 from potato_engine.report.wording import one_line
 
@@ -39,6 +39,8 @@ def _block(block: Block) -> str:
             return ""
         case Paragraph():
             body = _text(block.text)
+        case Lines():
+            body = "\n\n".join(map(_text, block.lines))
         case Bullets():
             body = "\n".join(f"- {_text(item)}" for item in block.items)
         case Facts():

@@ -70,7 +70,7 @@ def _people(certificate: Certificate, contracts: Sequence[ContractReport]) -> It
         beside = "" if alpha is None else f" (Krippendorff's α = {alpha:.2f})"
         yield (
             f"On the {counted(int(figures['items'] or 0), 'item')} that several people labelled"
-            f"{f' for {question}' * (len(people['agreement']) > 1)}, two of them disagreed "
+            f"{f' for {question}' if len(people['agreement']) > 1 else ''}, two of them disagreed "
             f"{share(figures['disagreement'])} of the time{beside}."
         )
     if not people["agreement"]:

@@ -1,8 +1,7 @@
 """Results that a notebook shows as tables and plots. To a program they are plain dictionaries, lists and tuples."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
@@ -10,36 +9,32 @@ import yaml
 
 from potato_engine.engine.summary import Summary
 from potato_engine.report import svg
-from potato_engine.report.blocks import Block, Bullets, Facts, Paragraph, Plot, Table
-from potato_engine.report.certificate import Certificate, for_config
+from potato_engine.report.blocks import Block, Bullets, Facts, Lines, Paragraph, Plot, Table
+from potato_engine.report.certificate import Certificate
 from potato_engine.report.document import make_document
-from potato_engine.report.figures import budget_facts, result_tables
 from potato_engine.report.plots import plots_of
-from potato_engine.report.results import render_simulation, totals_of
+from potato_engine.report.results import simulation_blocks
+from potato_engine.report.text import status_blocks
 from potato_engine.report.wording import figure, share
-from potato_engine.text import printable
 
 if TYPE_CHECKING:
-    from potato_engine.engine.commands.forecast import Forecast
     from potato_engine.engine.commands.simulate import Simulation
-    from potato_engine.engine.output.history import History
     from potato_engine.engine.output.review import Disagreement
 
 Result = TypeVar("Result")
-Parts = Iterator[Block | str]
-"""A text is markup that is already escaped."""
+Parts = Iterator[Block]
 
 _ROWS = 50
 _CHARACTERS = 1_000
-_CELL = 'style="text-align:left;vertical-align:top;white-space:pre-wrap"'
 
 
 class _Shown:
     parts: Callable[[], Parts]
 
     def _repr_html_(self) -> str:
-        # Without these classes, MathJax would typeset whatever lies between two dollar signs.
-        return printable(f'<div class="tex2jax_ignore mathjax_ignore">{"".join(map(_html, self.parts()))}</div>')
+        from potato_engine.report.page import render_for_notebook
+
+        return render_for_notebook(self.parts())
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[object]]:
         """A copy or a pickle is the plain value."""
@@ -69,18 +64,14 @@ def shown(result: Result, parts: Callable[..., Parts], *more: object) -> Result:
 
 
 def status(summary: Summary, config_path: Path) -> Parts:
-    contracts = summary["contracts"]
-    yield Table("", ["contract", "state", ""], [[each["id"], each["state"], each["message"]] for each in contracts])
-    for contract in contracts:
-        yield from (table._replace(title=contract["id"]) for table in result_tables(contract)[:1])
-        yield from plots_of(contract)
-    facts = budget_facts(summary["budgets"], summary["human_labels"])
-    facts += [("Warning", warning) for warning in summary["warnings"]]
-    yield Facts("", [*facts, *[("Next", for_config(summary, config_path)["next"])] * bool(summary["next"])])
+    *first, last = status_blocks(summary, config_path)
+    yield from first
+    yield from (plot for contract in summary["contracts"] for plot in plots_of(contract))
+    yield last
 
 
 def imported(result: tuple[Any, Summary], config_path: Path) -> Parts:
-    yield Paragraph("", result[0].report())
+    yield Lines("", result[0].report().splitlines())
     yield from status(result[1], config_path)
 
 
@@ -98,7 +89,7 @@ def certificate(made: Certificate) -> Parts:
 
 
 def simulation(result: "Simulation") -> Parts:
-    yield f"<pre>{escape(render_simulation(result))}</pre>"
+    yield from simulation_blocks(result)
     columns = ("state", "coverage", "true_error", "false_claim")
     runs = [
         {"seed": run["seed"], "human_labels": run["human_labels"], "contract": each["id"]}
@@ -137,29 +128,6 @@ def review(found: "Sequence[Disagreement]") -> Parts:
     yield from records(rows)
 
 
-def plan(forecasts: "Sequence[Forecast]") -> Parts:
-    for each in forecasts:
-        if "totals" in each:
-            title, (head, *body), advice = totals_of(each)
-            yield Table(f"{title} {advice}", head, body)
-            continue
-        rows: dict[float, list[str]] = {}
-        for row in each["rows"]:
-            rows.setdefault(row["error"], [share(row["error"])]).append(share(row["coverage"]))
-        labels = [f"{count:,} labels" for count in dict.fromkeys(row["labels"] for row in each["rows"])]
-        title = f"{each['contract']}: the likely coverage, if {share(each['accuracy'])} of the answers are right"
-        yield Table(title, ["error", *labels], list(rows.values()))
-
-
-def history(result: "History") -> Parts:
-    yield from records(result["trials"], "Prompts and models")
-    yield from records(result["tests"], "Tests")
-
-
-def checks(found: Sequence[Any]) -> Parts:
-    yield from records([each._asdict() for each in found])
-
-
 def records(rows: Sequence[Mapping[str, object]], title: str = "", most: int = _ROWS) -> Parts:
     if names := list(dict.fromkeys(name for row in rows for name in row)):
         cells = [[_cell(row.get(name)) for name in names] for row in rows[:most]]
@@ -169,28 +137,6 @@ def records(rows: Sequence[Mapping[str, object]], title: str = "", most: int = _
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, dict):
-        value = ", ".join(f"{name} {each}" for name, each in value.items())
-    return value[:_CHARACTERS] + "…" * (len(value) > _CHARACTERS) if isinstance(value, str) else figure(value)
-
-
-def _html(part: Block | str) -> str:
-    if isinstance(part, str):
-        return part
-    title = f"<h4>{escape(part.title)}</h4>" if part.title else ""
-    match part:
-        case Paragraph():
-            return title + (part.text and f"<p {_CELL}>{escape(part.text)}</p>")
-        case Plot():
-            key = " &emsp;".join(f"{mark} {escape(meaning)}" for mark, meaning in part.key)
-            return f'{title}<div style="max-width:44rem">{part.svg}<p>{key}</p><p>{escape(part.note)}</p></div>'
-        case Bullets():
-            return f"{title}<ul>{''.join(f'<li>{escape(item)}</li>' for item in part.items)}</ul>"
-        case Facts():
-            return f"{title}<table>{''.join(_row('td', pair) for pair in part.pairs)}</table>"
-    rows = "".join(_row("td", row) for row in part.rows)
-    return f"{title}<table><thead>{_row('th', part.columns)}</thead><tbody>{rows}</tbody></table>"
-
-
-def _row(tag: str, cells: Iterable[str]) -> str:
-    return f"<tr>{''.join(f'<{tag} {_CELL}>{escape(cell)}</{tag}>' for cell in cells)}</tr>"
+    if not isinstance(value, str):
+        return figure(value)
+    return value if len(value) <= _CHARACTERS else f"{value[:_CHARACTERS]}…"

@@ -1,13 +1,14 @@
 """Reports as HTML: the certificate as one page that loads nothing and runs nothing, and its parts for the owner."""
 
 import re
+from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from potato_engine.engine.summary import ContractReport, Summary
-from potato_engine.report.blocks import Document, Finding
+from potato_engine.report.blocks import Block, Document, Finding
 from potato_engine.report.findings import finding_of, results_of
 from potato_engine.report.trend import trend_of
 from potato_engine.text import printable
@@ -23,6 +24,10 @@ def render_contracts(summary: Summary) -> str:
     """Each contract with its plots and tables, for a page that has `STYLESHEET`."""
     contracts = [(_for_owner(each), [*results_of(each), *trend_of(summary, each)]) for each in summary["contracts"]]
     return _render("contracts.html", contracts=contracts)
+
+
+def render_for_notebook(blocks: Iterable[Block]) -> str:
+    return _render("notebook.html", blocks=blocks)
 
 
 def _for_owner(contract: ContractReport) -> Finding:

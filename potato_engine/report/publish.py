@@ -2,12 +2,10 @@
 
 import json
 import os
-import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
-from potato_engine.engine.session.files import OtherKindError, Output, check_output
+from potato_engine.engine.session.files import Output, check_output
 from potato_engine.errors import LabelError
 from potato_engine.report.certificate import DOCUMENT, Certificate
 from potato_engine.report.document import make_document
@@ -17,10 +15,12 @@ from potato_engine.report.text import render_text
 from potato_engine.tables.drafts import replacing
 
 _FORMATS = {".txt": "text", ".json": "json", ".md": "md", ".html": "html", ".htm": "html", ".csv": "csv", ".tex": "tex"}
-_CERTIFICATE_START = re.compile(
-    rb'(# )?Certificate|{\s*"document"|<!doctype html|% Tables|(\xef\xbb\xbf)?contract,state,', re.IGNORECASE
+_OURS = f"(?=.*?{DOCUMENT})".encode()
+_CERTIFICATE = Output.marked(
+    "an earlier certificate",
+    rb'(?=(# )?Certificate|{\s*"document"|<!doctype html|% Tables|(\xef\xbb\xbf)?contract,state,)' + _OURS,
 )
-_JUNIT_START = re.compile(rb"<\?xml[^>]*>\s*<testsuites")
+_JUNIT = Output.marked("an earlier JUnit report", rb"<\?xml[^>]*>\s*<testsuites" + _OURS)
 # GitHub drops a step's whole summary when it is larger.
 _SUMMARY_BYTES = 1024 * 1024
 
@@ -53,13 +53,13 @@ def write_reports(
 ) -> None:
     """Write the certificate's files and the JUnit report: all of them, unless one would replace something else."""
     for path in certificates:
-        check_output(path, Output("an earlier certificate", partial(_only_report, _CERTIFICATE_START)), inputs)
+        check_output(path, _CERTIFICATE, inputs)
     if junit:
         from potato_engine.report.junit import render_junit
 
         if junit.resolve() in map(Path.resolve, certificates):
             raise LabelError(f"{junit} is named for both the certificate and --junit. Give each its own file.")
-        check_output(junit, Output("an earlier JUnit report", partial(_only_report, _JUNIT_START)), inputs)
+        check_output(junit, _JUNIT, inputs)
         certificates = certificates | {junit: _utf8(render_junit(checks))}
     for path, content in certificates.items():
         if path.is_char_device() or path.is_fifo():
@@ -67,14 +67,6 @@ def write_reports(
             continue
         with replacing(path) as file:
             file.write(content)
-
-
-def _only_report(start: re.Pattern[bytes], path: Path) -> str:
-    with path.open("rb") as file:
-        first = file.read(128)
-        if not (start.match(first) and DOCUMENT.encode() in first + file.read()):
-            raise OtherKindError
-    return ""
 
 
 def add_to_job_summary(checks: Sequence[Check], certificate: Certificate | None = None) -> None:

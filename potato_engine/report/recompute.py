@@ -2,14 +2,15 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import ValidationError
 
 from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.words import wording_digest
 from potato_engine.engine.commands import recheck
 from potato_engine.engine.summary import ContractReport, TestRecord, joint_confidence
 from potato_engine.engine.testing.results import audit_report
@@ -21,8 +22,59 @@ MOST_AUDITS = 10_000_000
 # What figures that no engine wrote can set off in the statistics.
 _IMPOSSIBLE = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, MemoryError)
 
-# A certificate from before intervals said what they are about lacks these fields, and has other sentences.
-_LATER = frozenset({"annotators", "about", "population", "claim", "assumptions"})
+_PROSE = frozenset({"claim", "assumptions", "found", "tables", "refusal"})
+_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
+_LATER = frozenset({"annotators", "about", "population", "proved", "difference", "includes_zero", "error_high"})
+"""The fields that a certificate of format 1 or 2 may lack."""
+
+
+class Rules(NamedTuple):
+    """How closely a certificate must match what its figures give today."""
+
+    reworded: bool = False
+    """Other code worded it, so only the numbers in its sentences are compared."""
+    later: frozenset[str] = frozenset()
+    """The fields that its format lacks."""
+
+    @classmethod
+    def of(cls, certificate: Certificate) -> "Rules":
+        return cls(certificate.get("wording") != wording_digest(), _LATER if certificate["format"] < 3 else frozenset())
+
+    def compare(self, place: str, found: Mapping[str, Any], due: Mapping[str, Any], reason: str) -> Iterator[str]:
+        for key, value in due.items():
+            if key in self.later and key not in found:
+                continue
+            if self.reworded and key in _PROSE:
+                yield from _other_numbers(f"{place}.{key}", found.get(key), value, reason)
+            else:
+                yield from differences(f"{place}.{key}", found.get(key), self._as_in(found.get(key), value), reason)
+
+    def _as_in(self, found: Any, due: Any) -> Any:
+        """What is due, less the later fields that `found` lacks."""
+        if self.later and isinstance(found, dict) and isinstance(due, dict):
+            return {k: self._as_in(found.get(k), v) for k, v in due.items() if k in found or k not in self.later}
+        if self.later and isinstance(found, list) and isinstance(due, list) and len(found) == len(due):
+            return list(map(self._as_in, found, due))
+        return due
+
+
+def _numbers(value: object) -> Iterator[float]:
+    if isinstance(value, str):
+        # A version or a date has several points, and is no figure.
+        yield from (float(each.replace(",", "")) for each in _NUMBER.findall(value) if each.count(".") < 2)
+    elif isinstance(value, int | float):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
+            yield from _numbers(part)
+
+
+def _other_numbers(place: str, found: object, due: object, reason: str) -> Iterator[str]:
+    """Today's words may say more, but must give every number that the stored ones do, in the same order."""
+    stored, today = list(_numbers(found)), _numbers(due)
+    in_order = all(any(math.isclose(each, other, rel_tol=1e-7, abs_tol=1e-12) for other in today) for each in stored)
+    if not in_order or (isinstance(due, str) and not stored and any(_numbers(due))):
+        yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
 
 
 class _Spend(NamedTuple):
@@ -48,43 +100,24 @@ def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
         yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
 
 
-def _as_written(test: TestRecord, value: Any) -> Any:
-    """The part of a report or of counts that the version which wrote this test can be held to."""
-    counts_type = recheck.contract_of(test).counts_type
-    if "annotators" not in counts_type.model_fields or "annotators" in (test["counts"] or {}):
-        return value
-    return json.loads(json.dumps(value), object_hook=lambda each: {k: v for k, v in each.items() if k not in _LATER})
-
-
 def _short(value: object) -> str:
     text = json.dumps(value, ensure_ascii=False)
     return text if len(text) <= 160 else text[:160] + "…"
 
 
-def state_tolerances(certificate: Certificate) -> None:
-    """Add to each claim the tolerance that formats 1 and 2 left out. For numbers, it was 5% unless one was set."""
-    for part in (certificate, *certificate.get("waves", ())):
-        for contract in part["contracts"]:
-            # `recompute` names whatever is impossible.
-            with suppress(*_IMPOSSIBLE):
-                if (basis := contract["basis"]) is not None:
-                    tested = recheck.contract_of(contract["tests"][basis])
-                    leeway = tested.question.leeway(getattr(tested.settings, "tolerance", None))
-                    contract["claim"] = contract["claim"].removesuffix(leeway) + leeway
-
-
 def recompute(certificate: Certificate) -> Iterator[str]:
-    contracts = certificate["contracts"]
+    """Each claim is then put in today's words, as it follows from the figures."""
+    contracts, rules = certificate["contracts"], Rules.of(certificate)
+    if waves := certificate.get("waves", []):
+        yield from differences("waves[-1].contracts", waves[-1]["contracts"], contracts, "the latest contracts are")
     joint = joint_confidence(contracts)
     yield from differences("joint_confidence", certificate["joint_confidence"], joint, "the contracts give")
     yield from differences("items", certificate["items"], certificate["export"].get("rows"), "the export has")
     for index, contract in enumerate(contracts):
-        yield from _guarded(f"contracts[{index}]", _contract(f"contracts[{index}]", contract))
-    if waves := certificate.get("waves"):
-        yield from differences("waves[-1].contracts", waves[-1]["contracts"], contracts, "the latest contracts are")
-        for at, wave in enumerate(waves[:-1]):
-            for index, contract in enumerate(wave["contracts"]):
-                yield from _guarded(place := f"waves[{at}].contracts[{index}]", _contract(place, contract))
+        yield from _guarded(f"contracts[{index}]", _contract(f"contracts[{index}]", contract, rules))
+    for at, wave in enumerate(waves[:-1]):
+        for index, contract in enumerate(wave["contracts"]):
+            yield from _guarded(place := f"waves[{at}].contracts[{index}]", _contract(place, contract, rules))
 
 
 def redraw(certificate: Certificate) -> Iterator[str]:
@@ -96,16 +129,18 @@ def redraw(certificate: Certificate) -> Iterator[str]:
         for position, test in current:
             if test["spent"]:
                 place = f"contracts[{index}].tests[{position}]"
-                yield from _guarded(place, _recounted(place, test, evidence, latest=test is current[-1][1]))
+                yield from _guarded(place, _recounted(place, test, certificate, latest=test is current[-1][1]))
 
 
-def _recounted(place: str, test: TestRecord, evidence: dict[str, Any], *, latest: bool) -> Iterator[str]:
-    counts = recheck.recount(evidence, test)
+def _recounted(place: str, test: TestRecord, certificate: Certificate, *, latest: bool) -> Iterator[str]:
+    counts = recheck.recount(certificate["evidence"], test)
     if latest:
-        # As the kind reads them, since a later format may have added a count.
+        # As the kind reads them, since format 1 gave a count another name.
         stored = recheck.contract_of(test).counts_type.model_validate_json(json.dumps(test["counts"]))
-        found, due = _as_written(test, [stored.model_dump(mode="json"), counts])
-        yield from differences(f"{place}.counts", found, due, "the evidence gives")
+        rules = Rules.of(certificate)
+        found = stored.model_dump(mode="json", exclude_unset=bool(rules.later))
+        due = {key: value for key, value in counts.items() if key in found or not rules.later}
+        yield from rules.compare(f"{place}.counts", found, due, "the evidence gives")
     elif test["met"]:
         # The evidence also holds the labels of later tests, so it may show more than this one did, but never less.
         now = recheck.rejudge({**test, "counts": counts})
@@ -125,7 +160,7 @@ def _guarded(place: str, faults: Iterator[str]) -> list[str]:
     return found
 
 
-def _contract(place: str, contract: ContractReport) -> Iterator[str]:
+def _contract(place: str, contract: ContractReport, rules: Rules) -> Iterator[str]:
     # Format 1 names no rounds, but its tests were planned together if they were planned at one time.
     tests = contract["tests"]
     spends = [
@@ -145,9 +180,9 @@ def _contract(place: str, contract: ContractReport) -> Iterator[str]:
         share = spending.share_of(spends[position], spent)
         yield from _guarded(where, _schedule(where, test, earlier, share, position == contract["basis"]))
         named = {"kind": test["settings"].get("kind"), "question": test["question"].get("name")}
-        yield from _fields(place, contract, named, f"test {test['number']} has")
+        yield from Rules().compare(place, contract, named, f"test {test['number']} has")
         if test["spent"]:
-            yield from _guarded(where, _judged(place, contract, position))
+            yield from _guarded(where, _judged(place, contract, position, rules))
         else:
             yield from differences(f"{where}.met", test["met"], False, "a test that was not spent has")
     yield from differences(
@@ -166,13 +201,9 @@ def _contract(place: str, contract: ContractReport) -> Iterator[str]:
 
 
 def _may_be_carried(contract: ContractReport, basis: int) -> bool:
-    about_people = recheck.contract_of(contract["tests"][basis]).about_people
-    return contract.get("carried", False) and (about_people or "amendment" in contract)
-
-
-def _fields(place: str, found: Mapping[str, Any], due: Mapping[str, Any], reason: str) -> Iterator[str]:
-    for key, value in due.items():
-        yield from differences(f"{place}.{key}", found.get(key), value, reason)
+    test = contract["tests"][basis]
+    outlives_answers = recheck.contract_of(test).subject(test["versions"]) != test["versions"]
+    return contract.get("carried", False) and (outlives_answers or "amendment" in contract)
 
 
 def _schedule(place: str, test: TestRecord, earlier: list[_Spend], share: spending.Share, basis: bool) -> Iterator[str]:
@@ -183,12 +214,12 @@ def _schedule(place: str, test: TestRecord, earlier: list[_Spend], share: spendi
     whole = spending.alpha_for_test(left.number, delta, settings.tests) / share.rivals
     alpha = test["alpha"] if left.alpha < whole and test["alpha"] <= whole else whole
     due = {"number": left.number, "alpha": alpha, "alpha_before": share.before}
-    yield from _fields(place, test, due, "the schedule gives")
+    yield from Rules().compare(place, test, due, "the schedule gives")
     if (test["current"] or basis) and not share.fits(delta):
         yield f"{place}.alpha takes the error budget spent past {delta:.4g}"
 
 
-def _judged(place: str, contract: ContractReport, position: int) -> Iterator[str]:
+def _judged(place: str, contract: ContractReport, position: int, rules: Rules) -> Iterator[str]:
     test = contract["tests"][position]
     # A test can go stale after its first label and before its counts are stored. It has then shown nothing.
     if test["counts"] is None and not (test["met"] or test["current"]):
@@ -197,38 +228,32 @@ def _judged(place: str, contract: ContractReport, position: int) -> Iterator[str
     yield from differences(f"{place}.tests[{position}].met", test["met"], verdict.met, "its plan and counts give")
     if position == contract["basis"]:
         verdict = recheck.rejudge(test, contract["amendment"]["moves"]) if "amendment" in contract else verdict
-        yield from _findings(place, contract, test, verdict)
+        yield from _findings(place, contract, test, verdict, rules)
 
 
-def _findings(place: str, contract: ContractReport, test: TestRecord, verdict: Verdict) -> Iterator[str]:
-    audit = contract.get("audit")
+def _findings(place: str, contract: ContractReport, test: TestRecord, verdict: Verdict, rules: Rules) -> Iterator[str]:
+    audit, words = contract.get("audit"), recheck.contract_of(test).words(verdict)
     if audit:
-        yield from _guarded(f"{place}.audit", _audit(f"{place}.audit", audit, test, verdict))
+        yield from _guarded(f"{place}.audit", _audit(f"{place}.audit", audit, test, verdict, rules))
     due: dict[str, object] = {
-        **verdict.figures,
-        "claim": verdict.claim,
-        "assumptions": verdict.assumptions,
+        **words.figures,
+        "claim": words.claim,
+        "assumptions": words.assumptions,
         "confidence": test["settings"]["confidence"],
     }
     if decided := state.decided(verdict, alarm=bool(audit and audit["alarm"])):
         due |= {"state": decided} | ({"test": test["number"], "alpha": test["alpha"]} if decided == "met" else {})
-    elif contract["state"] not in ("insufficient", "infeasible", *["stale"] * ("amendment" in contract)):
+    elif contract["state"] not in ("insufficient", "infeasible", "stale" if "amendment" in contract else ""):
         yield f'{place}.state is "{contract["state"]}", but test {test["number"]} is current and was not passed'
-    yield from _fields(place, _as_written(test, contract), _as_written(test, due), f"test {test['number']} gives")
+    yield from rules.compare(place, contract, due, f"test {test['number']} gives")
+    contract["claim"] = words.claim
 
 
-def _audit(place: str, audit: Mapping[str, Any], test: TestRecord, verdict: Verdict) -> Iterator[str]:
+def _audit(place: str, audit: Mapping[str, Any], test: TestRecord, verdict: Verdict, rules: Rules) -> Iterator[str]:
     contract = recheck.contract_of(test)
-    terms = contract.audit_target(verdict)
-    if terms is None or not 0 <= audit["audits"] <= MOST_AUDITS:
+    target = contract.audit_error(verdict)
+    if target is None or not 0 <= audit["audits"] <= MOST_AUDITS:
         raise ValueError(f"only kept answers have audits, and at most {MOST_AUDITS:,}")
     errors = np.isin(np.arange(audit["audits"]), audit["error_positions"])
-    target, delta = terms[0], 1 - contract.settings.confidence
-    due = audit_report(errors, audit["pending"], target, delta)
-    # Format 1 gives no upper bound.
-    yield from _fields(
-        place,
-        audit,
-        {key: value for key, value in due.items() if key in audit or key != "error_high"},
-        "the audits give",
-    )
+    due = audit_report(errors, audit["pending"], target, 1 - contract.settings.confidence)
+    yield from rules.compare(place, audit, due, "the audits give")

@@ -1,27 +1,28 @@
-"""What `export`, `apply`, `simulate` and `history` print."""
+"""What `export`, `apply`, `plan`, `simulate` and `history` show, in a terminal or a notebook."""
 
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from potato_engine.report.text import aligned
-from potato_engine.report.wording import dollars, figure, level, one_line, share
+from potato_engine.report.blocks import Block, Lines, Table
+from potato_engine.report.wording import dollars, figure, level, share
 from potato_engine.text import argument, counted
 
 if TYPE_CHECKING:
     import polars as pl
 
     from potato_engine.config.model import Config
+    from potato_engine.contracts.outlook import Forecast
     from potato_engine.engine.commands.apply import Applied
-    from potato_engine.engine.commands.forecast import Forecast
     from potato_engine.engine.commands.simulate import Simulation
     from potato_engine.engine.output.history import History
 
 
-def render_export(
+def export_blocks(
     frame: "pl.DataFrame", config: "Config", config_path: Path, out: Path, *, answers: bool, design: bool
-) -> str:
+) -> Iterator[Block]:
     lines, lacking = [f"Wrote {counted(frame.height, 'item')} to {out}."], False
     for schema in config.schemas:
         origins = dict(frame[f"{schema.name}_origin"].alias("origin").value_counts(sort=True).rows())
@@ -39,7 +40,7 @@ def render_export(
         lines.append("The _answer and _confidence columns hold every machine answer, certified or not.")
     elif lacking:
         lines.append(f"To fill them: label sheet {argument(config_path)} rest.csv --rest")
-    return "\n".join(map(one_line, lines))
+    yield Lines("", lines)
 
 
 def _sample_line(frame: "pl.DataFrame", schema: str) -> str:
@@ -54,7 +55,7 @@ def _sample_line(frame: "pl.DataFrame", schema: str) -> str:
     )
 
 
-def render_applied(applied: "Applied", config_path: Path, out: Path) -> str:
+def applied_blocks(applied: "Applied", config_path: Path, out: Path) -> Iterator[Block]:
     items = applied.frame.height
     lines = [f"Wrote {counted(items, 'item')} to {out}."]
     for name, kept in applied.kept.items():
@@ -66,14 +67,31 @@ def render_applied(applied: "Applied", config_path: Path, out: Path) -> str:
     if applied.audits:
         lines.append(f"{counted(applied.audits, 'item')} went to the queue for a blind audit.")
         lines.append(f"Next: label sheet {argument(config_path)} audit.csv")
-    return "\n".join(map(one_line, lines))
+    yield Lines("", lines)
 
 
-def totals_of(found: "Forecast") -> tuple[str, list[list[str]], str]:
-    """A title, a table and the advice."""
+def forecast_blocks(forecasts: "Sequence[Forecast]") -> Iterator[Block]:
+    return (_totals(each) if "totals" in each else _coverages(each) for each in forecasts)
+
+
+def _coverages(found: "Forecast") -> Table:
+    rows: dict[float, list[str]] = {}
+    for row in found["rows"]:
+        rows.setdefault(row["error"], [f"{100 * row['error']:g}%"]).append(f"{row['coverage']:.0%}")
+    labels = [f"{count:,} labels" for count in dict.fromkeys(row["labels"] for row in found["rows"])]
+    basis = f"as {found['labels']:,} labels suggest" if found["labels"] else "as you guess"
+    title = (
+        f"{found['contract']}: the share of the pool that test {found['test']} would certify on average, "
+        f"if about {found['accuracy']:.0%} of the answers are right, {basis}."
+    )
+    note = "This is an estimate. Set error and budgets.human_labels before anyone labels the sample."
+    return Table(title, ["error", *labels], list(rows.values()), note)
+
+
+def _totals(found: "Forecast") -> Table:
     ways = found["totals"]
     basis = f"as {found['labels']:,} labels suggest" if found["labels"] else f"if {found['accuracy']:.0%} are right"
-    rows = [["answers from", "human labels", "people", "models"]]
+    rows = []
     for way in ways:
         costs = ("–" if usd is None else dollars(usd) for usd in (way["human_usd"], way["model_usd"]))
         rows.append([way["name"], f"{way['labels']:,}", *costs])
@@ -81,7 +99,8 @@ def totals_of(found: "Forecast") -> tuple[str, list[list[str]], str]:
     if len(ways) > 1:
         advice += f" Recommended: {ways[0]['name']} ({ways[0]['setting']})."
         advice += "" if found["labels"] else " A guess cannot tell which source is better: `label run --dev` can."
-    return f"{found['contract']}: what labelling every item would take in all, {basis}.", rows, advice
+    title = f"{found['contract']}: what labelling every item would take in all, {basis}."
+    return Table(title, ["answers from", "human labels", "people", "models"], rows, advice)
 
 
 def _mean(runs: list[dict[str, Any]], name: str) -> float | None:
@@ -95,7 +114,7 @@ def _mean_width(runs: list[dict[str, Any]]) -> float | None:
     return fmean(widths) if widths else None
 
 
-def render_simulation(simulation: "Simulation") -> str:
+def simulation_blocks(simulation: "Simulation") -> Iterator[Block]:
     runs = simulation["runs"]
     labels = fmean(run["human_labels"] for run in runs)
     lines = [
@@ -104,8 +123,8 @@ def render_simulation(simulation: "Simulation") -> str:
     ]
     if simulation["left_out"]:
         lines.append(f"Left out, since the reference does not label them: {counted(simulation['left_out'], 'item')}.")
-    rows = [("contract", "outcomes", "mean coverage", "mean true error", "mean width", "wrong claims")]
-    notes = []
+    yield Lines("", lines)
+    rows, notes = [], []
     for found in map(list, zip(*(run["contracts"] for run in runs), strict=True)):
         states = Counter(each["state"] for each in found)
         judged = [each["false_claim"] for each in found if "false_claim" in each]
@@ -124,17 +143,18 @@ def render_simulation(simulation: "Simulation") -> str:
         if "most_wrong" in found[0] and states["met"]:
             people, error = _mean(found, "by_people") or 0, share(_mean(found, "true_error"))
             total = f"people labelled {people:,.0f} items in all ({share(people / simulation['items'])})"
-            notes.append(one_line(f"{found[0]['id']}: {total}, and {error} of the whole output was wrong."))
+            notes.append(f"{found[0]['id']}: {total}, and {error} of the whole output was wrong.")
         if not states["met"] and found[0]["message"]:
-            notes.append(one_line(f"{found[0]['id']}: {found[0]['message']}"))
+            notes.append(f"{found[0]['id']}: {found[0]['message']}")
     if any("intervals" in each for each in runs[0]["contracts"]):
         notes.append("Where a contract has several intervals, wrong claims counts the first.")
     if any(each.get("about") == "population" for each in runs[0]["contracts"]):
         notes.append("Every run has these same items, so a claim about all items like them is checked only on these.")
-    return "\n".join([*lines, "", *aligned(rows), *notes])
+    yield Table("", ["contract", "outcomes", "mean coverage", "mean true error", "mean width", "wrong claims"], rows)
+    yield Lines("", notes)
 
 
-def render_history(history: "History") -> str:
+def history_blocks(history: "History") -> Iterator[Block]:
     trials = [
         (
             trial["source"] + (" (current)" if trial["current"] else ""),
@@ -156,12 +176,7 @@ def render_history(history: "History") -> str:
         )
         for test in history["tests"]
     ]
-    parts = [
-        aligned([("source", "question", "what changed", "dev accuracy", "agrees on shared items"), *trials])
-        if trials
-        else ["No source has answered."],
-        aligned([("contract", "test", "alpha", "planned", "labels", "outcome"), *tests])
-        if tests
-        else ["No test has been planned."],
-    ]
-    return "\n\n".join("\n".join(part) for part in parts)
+    columns = ["source", "question", "what changed", "dev accuracy", "agrees on shared items"]
+    yield Table("", columns, trials) if trials else Lines("", ["No source has answered."])
+    columns = ["contract", "test", "alpha", "planned", "labels", "outcome"]
+    yield Table("", columns, tests) if tests else Lines("", ["No test has been planned."])

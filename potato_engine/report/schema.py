@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import ConfigDict, TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from potato_engine.contracts import KINDS, contract_type
+from potato_engine.contracts import FINISH, KINDS, contract_type
 from potato_engine.engine.summary import Summary
 from potato_engine.report.certificate import Certificate
 
@@ -51,8 +51,8 @@ def certificate_schema() -> dict[str, Any]:
     described = TypeAdapter(tuple[Certificate, Summary], config=ConfigDict(use_attribute_docstrings=True))
     adapters: dict[Any, TypeAdapter[Any]] = {"certificate": described}
     for kind in KINDS:
-        first: Any = contract_type(kind)
-        second = contract_type(kind, finishes=kind == "selective_risk")
+        first: Any = contract_type(KINDS[kind])
+        second = contract_type(FINISH if kind == "selective_risk" else KINDS[kind])
         adapters[kind, "plan"] = TypeAdapter(first.plan_type | second.plan_type)
         adapters[kind, "counts"] = TypeAdapter(first.counts_type | second.counts_type)
     found, shared = TypeAdapter.json_schemas(

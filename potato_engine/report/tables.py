@@ -67,7 +67,9 @@ def render_latex(certificate: Certificate) -> str:
         parts.append(_latex(Table("Machine answers kept", ["contract", "state", "confidence", "kept"], kept)))
     for contract in certificate["contracts"]:
         for table in result_tables(contract):
-            level = f", at {confidence(contract['confidence'])} confidence" * ("interval" in table.columns)
+            level = (
+                f", at {confidence(contract['confidence'])} confidence" if table.title.startswith("Intervals") else ""
+            )
             parts.append(_latex(table._replace(title=f"{contract['id']}: {table.title}{level}")))
     return "\n\n".join(parts) + "\n"
 

@@ -2,17 +2,17 @@
 
 import textwrap
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
 from potato_engine.engine.summary import SourceReport, Summary
-from potato_engine.report.blocks import Block, Bullets, Document, Facts, Finding, Paragraph, Plot, Table
+from potato_engine.report.blocks import Block, Bullets, Document, Facts, Finding, Lines, Paragraph, Plot, Table
 from potato_engine.report.certificate import for_config
 from potato_engine.report.figures import budget_facts, budget_spent, position_bias, result_tables
 from potato_engine.report.gate import Check
 from potato_engine.report.trend import trend_of
-from potato_engine.report.wording import one_line, share
+from potato_engine.report.wording import one_line, safe_line, share
 from potato_engine.text import counted
 
 BRIEF_ROWS = 12
@@ -21,28 +21,32 @@ BRIEF_CONTRACTS = 3
 LINE_WIDTH = 100
 
 
-def render_status(summary: Summary, config_path: Path | str, since: Summary | None = None) -> str:
-    """Each contract's state, its main figures, the budgets and the next command. No final line feed.
+def render_blocks(blocks: Iterable[Block]) -> str:
+    """What a command prints, with no final line feed. A table with no title stands at the margin."""
+    parts = (render_block(block, "  " if block.title else "") for block in blocks)
+    return "\n\n".join("\n".join(lines) for lines in parts if lines)
+
+
+def status_blocks(summary: Summary, config_path: Path | str, since: Summary | None = None) -> Iterator[Block]:
+    """Each contract's state, its main figures, the budgets and the next command.
 
     With `since`, the states, the next command, and of the rest only what that status did not say.
     """
-    states = aligned([(contract["id"], contract["state"], contract["message"]) for contract in summary["contracts"]])
+    states = [(contract["id"], contract["state"], contract["message"]) for contract in summary["contracts"]]
+    yield Table("", (), states) if states else Lines("", ["The config has no contract, so nothing can be certified."])
     said, facts = ([*_tables(since)], _facts(since)) if since else ([], [])
-    parts = [states or ["The config has no contract, so nothing can be certified."]]
-    parts += [table for table in _tables(summary) if table not in said]
-    parts.append([line for line in _facts(summary) if line not in facts] + _next(summary, config_path))
-    return "\n\n".join("\n".join(part) for part in parts if part)
+    yield from (table for table in _tables(summary) if table not in said)
+    lines = [line for line in _facts(summary) if line not in facts]
+    yield Lines("", [*lines, f"Next: {for_config(summary, config_path)['next']}"] if summary["next"] else lines)
 
 
-def _next(summary: Summary, config_path: Path | str) -> list[str]:
-    return [one_line(f"Next: {for_config(summary, config_path)['next']}")] if summary["next"] else []
-
-
-def _tables(summary: Summary) -> Iterator[list[str]]:
+def _tables(summary: Summary) -> Iterator[Table]:
     for contract in summary["contracts"]:
         for table in [*result_tables(contract)[:1], *islice(trend_of(summary, contract), 1)]:
             assert isinstance(table, Table)
-            yield _first_rows(contract["id"], table)
+            more = len(table.rows) - BRIEF_ROWS
+            note = f"The certificate has {counted(more, 'more row')}." if more > 0 else ""
+            yield Table(f"{contract['id']}: {table.title}", table.columns, table.rows[:BRIEF_ROWS], note)
 
 
 def _facts(summary: Summary) -> list[str]:
@@ -65,7 +69,7 @@ def _facts(summary: Summary) -> list[str]:
             ("Waiting for", ", ".join(f"{each['name']} ({counted(each['items'], 'item')})" for each in holders))
         )
     facts += [("Warning", warning) for warning in summary["warnings"]]
-    return [one_line(f"{name}: {value}") for name, value in facts]
+    return [f"{name}: {value}" for name, value in facts]
 
 
 def render_text(document: Document, *, full: bool = True) -> str:
@@ -77,7 +81,8 @@ def render_text(document: Document, *, full: bool = True) -> str:
     else:
         parts.append(aligned([(each.name, each.state, each.claim) for each in document.findings]))
     parts.append(render_block(Bullets("Limits of every claim", document.limits)))
-    for section in document.sections if full else ():
+    sections = document.sections if full else ()
+    for section in sections:
         if blocks := [lines for block in section.blocks if (lines := render_block(block))]:
             title = one_line(section.title)
             parts += [[title, "─" * _width(title)], *blocks]
@@ -94,16 +99,18 @@ def _finding(finding: Finding) -> list[str]:
     return [head, *_wrapped(finding.claim, "  "), *render_block(Facts("", pairs))]
 
 
-def render_checks(checks: Sequence[Check]) -> str:
-    return "\n".join(aligned([("ok" if check.passed else "FAILED", check.name, check.message) for check in checks]))
+def check_blocks(checks: Sequence[Check]) -> Iterator[Block]:
+    yield Table("", (), [("ok" if check.passed else "FAILED", check.name, check.message) for check in checks])
 
 
-def render_block(block: Block) -> list[str]:
+def render_block(block: Block, indent: str = "  ") -> list[str]:
     match block:
         case Plot():
             return []
         case Paragraph():
             lines = _wrapped(block.text, "  ")
+        case Lines():
+            lines = [(indent + safe_line(line)).rstrip() for line in block.lines]
         case Bullets():
             lines = [line for item in block.items for line in _wrapped(item, "  - ")]
         case Facts():
@@ -113,7 +120,8 @@ def render_block(block: Block) -> list[str]:
             pairs = zip(starts, block.pairs, strict=True)
             lines = [line for start, (_, value) in pairs for line in _wrapped(value, start) or [start.rstrip()]]
         case Table():
-            lines = aligned([block.columns, *block.rows], "  ")
+            lines = aligned([block.columns, *block.rows] if block.columns else block.rows, indent)
+            lines += [indent + one_line(block.note)] if block.note else []
     return [one_line(block.title), *lines] if block.title else lines
 
 
@@ -141,13 +149,6 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
 
 def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(mark) else 1 + (unicodedata.east_asian_width(mark) in "WF") for mark in text)
-
-
-def _first_rows(contract_id: str, table: Table) -> list[str]:
-    lines = [one_line(f"{contract_id}: {table.title}"), *aligned([table.columns, *table.rows[:BRIEF_ROWS]], "  ")]
-    if len(table.rows) > BRIEF_ROWS:
-        lines.append(f"  The certificate has {counted(len(table.rows) - BRIEF_ROWS, 'more row')}.")
-    return lines
 
 
 def _failures(source: SourceReport) -> str:

@@ -2,15 +2,15 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from textwrap import indent
 from typing import TYPE_CHECKING
 
-from potato_engine.report.text import aligned
-from potato_engine.text import argument, counted, printable
+from potato_engine.report.blocks import Block, Lines, Table
+from potato_engine.text import argument, counted
 
 if TYPE_CHECKING:
-    from potato_engine.engine.commands.batches import Intake, Submitted
+    from potato_engine.engine.commands.batches import Submitted
     from potato_engine.engine.commands.sources import Tried
+    from potato_engine.sources.llm.results import Intake
 
 _CELL, _TURN = 60, 2000
 
@@ -26,18 +26,18 @@ def _duration(seconds: float) -> str:
     return f"{max(seconds, 1):.0f} s"
 
 
-def render_trials(trials: Sequence["Tried"], config: Path) -> str:
-    lines = [line for trial in trials for line in (*_trial(trial), "")]
+def trial_blocks(trials: Sequence["Tried"], config: Path) -> Iterator[Block]:
+    for trial in trials:
+        yield from _trial(trial)
     if all(trial.usable for trial in trials):
-        lines.append(f"Next: label run {argument(config)}")
-    return printable("\n".join(lines).rstrip())
+        yield Lines("", [f"Next: label run {argument(config)}"])
 
 
-def _trial(trial: "Tried") -> Iterator[str]:
+def _trial(trial: "Tried") -> Iterator[Block]:
     items = trial.items
-    yield f"{trial.source} on {trial.question}" + (f", served by {trial.model}" if trial.model else "")
+    yield Lines("", [f"{trial.source} on {trial.question}" + (f", served by {trial.model}" if trial.model else "")])
     for role, text in trial.prompt:
-        yield f"\n  [{role}]\n{indent(_cut(text, _TURN), '  ')}"
+        yield Lines(f"[{role}]", _cut(text, _TURN).splitlines())
     rows = [["id", "answer", "confidence", "text", "remark"]]
     for item in items.iter_rows(named=True):
         remark = item.get("failure") or item.get("note") or ""
@@ -45,10 +45,9 @@ def _trial(trial: "Tried") -> Iterator[str]:
         confidence = "" if item["confidence"] is None else f"{item['confidence']:.4g}"
         rows.append([_cut(item["id"], 20), item["answer"] or "", confidence, _cut(item["text"], _CELL), remark])
     used = [any(row[column] for row in rows[1:]) for column in range(len(rows[0]))]
-    yield ""
-    yield from aligned([[cell for cell, keep in zip(row, used, strict=True) if keep] for row in rows], "  ")
-    yield ""
-    yield from (f"  {line}" for line in _findings(trial))
+    head, *body = ([cell for cell, keep in zip(row, used, strict=True) if keep] for row in rows)
+    yield Table("", head, body)
+    yield Lines("", list(_findings(trial)))
 
 
 def _findings(trial: "Tried") -> Iterator[str]:
@@ -73,18 +72,18 @@ def _findings(trial: "Tried") -> Iterator[str]:
         yield f"{rest} will take about {_duration(trial.seconds)} at this pace; less if the server takes more at once."
 
 
-def render_batch_out(written: dict[Path, int], left_out: int, config: Path) -> str:
+def batch_out_lines(written: dict[Path, int], left_out: int, config: Path) -> list[str]:
     name = argument(config)
     if not written:
-        return printable(f"Every item has been asked, so no file was written.\nNext: label run {name}")
+        return ["Every item has been asked, so no file was written.", f"Next: label run {name}"]
     lines = [f"Wrote {counted(count, 'request')} to {path}." for path, count in written.items()]
     if left_out:
         lines.append(f"Left out, to stay within budgets.model_usd: {counted(left_out, 'request')}.")
     lines.append("The source asks nothing else until the batch is in. Commit the record, so that other checkouts know.")
-    return printable("\n".join([*lines, f"Next: run the batch, then label batch in {name} RESULTS.jsonl"]))
+    return [*lines, f"Next: run the batch, then label batch in {name} RESULTS.jsonl"]
 
 
-def _taken_in(intake: "Intake", missing: int, again: str, config: Path) -> str:
+def _taken_in(intake: "Intake", missing: int, again: str, config: Path) -> list[str]:
     lines = [f"Recorded {counted(intake.answered, 'answer')} and {counted(intake.failed, 'failure')}."]
     if intake.known:
         lines.append(f"{counted(intake.known, 'result', 'was', 'were')} on record already.")
@@ -94,24 +93,24 @@ def _taken_in(intake: "Intake", missing: int, again: str, config: Path) -> str:
     if intake.still_out:
         waiting, name = counted(intake.still_out, "request", "is", "are"), argument(config)
         lines.append(f"{waiting} still out. If no more results will come, run `label batch release {name}`.")
-        return printable("\n".join([*lines, f"Next: label batch in {name} FILE..., with every output and error file"]))
+        return [*lines, f"Next: label batch in {name} FILE..., with every output and error file"]
     if missing:
         are, them = ("is", "it") if missing == 1 else ("are", "them")
         lines.append(f"{missing:,} {are} still missing: {again} {them}, `label run` asks {them}.")
-    return printable("\n".join([*lines, f"Next: label run {argument(config)}"]))
+    return [*lines, f"Next: label run {argument(config)}"]
 
 
-def render_released(requests: int, usd: float, config: Path) -> str:
+def released_lines(requests: int, usd: float, config: Path) -> list[str]:
     done = f"Released {counted(requests, 'request')} and ${usd:,.4f}." if requests else "No batch is out."
-    return printable(f"{done}\nNext: label run {argument(config)}")
+    return [done, f"Next: label run {argument(config)}"]
 
 
-def render_batch_in(intake: "Intake", missing: int, config: Path) -> str:
+def batch_in_lines(intake: "Intake", missing: int, config: Path) -> list[str]:
     return _taken_in(intake, missing, f"`label batch out {argument(config)} FILE` writes", config)
 
 
-def render_submitted(result: "Submitted", config: Path, source: str | None) -> str:
+def submitted_lines(result: "Submitted", config: Path, source: str | None) -> list[str]:
     again = f"label batch submit {argument(config)}" + (f" --source {argument(source)}" if source else "")
     if result.running:
-        return printable(f"The provider is working on {counted(result.running, 'request')}.\nNext: {again}")
+        return [f"The provider is working on {counted(result.running, 'request')}.", f"Next: {again}"]
     return _taken_in(result.intake, result.missing, f"`{again}` sends", config)

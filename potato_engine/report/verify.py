@@ -14,7 +14,7 @@ from potato_engine.report.certificate import Certificate
 from potato_engine.report.checksums import checksums
 from potato_engine.report.gate import Check, gate
 from potato_engine.report.parse import misshapen, outsized, read_certificate
-from potato_engine.report.recompute import recompute, redraw, state_tolerances
+from potato_engine.report.recompute import Rules, recompute, redraw
 from potato_engine.tables.cells import unescaped
 from potato_engine.tables.formulas import DELIMITED
 from potato_engine.tables.read import read_table
@@ -39,8 +39,6 @@ def verify(
     if faults := _failed("format", misshapen(found)):
         return checks + faults
     certificate = cast(Certificate, found)
-    if certificate["format"] < 3:
-        state_tolerances(certificate)
     checks += _figures(certificate)
     if "evidence" in certificate:
         redrawn = "The samples were drawn again from the seed, and give the recorded counts."
@@ -73,7 +71,10 @@ def _figures(certificate: Certificate) -> list[Check]:
         advice = f"Version {version} made this certificate, and this is {__version__}. Check it with that version too."
         checks.append(Check("version", False, advice))
     tests = sum(test["spent"] for contract in certificate["contracts"] for test in contract["tests"])
-    return checks or [Check("figures", True, f"The schedule, plans and verdicts of {counted(tests, 'test')} hold.")]
+    holds = f"The schedule, plans and verdicts of {counted(tests, 'test')} hold."
+    if Rules.of(certificate).reworded:
+        holds += " Another version worded them, so trust the claims below, which follow from the figures."
+    return checks or [Check("figures", True, holds)]
 
 
 def _label_changes(path: Path, export: Mapping[str, Any]) -> list[str]:

@@ -52,6 +52,11 @@ def dollars(amount: float) -> str:
 
 
 def one_line(text: str) -> str:
+    """`safe_line`, with single spaces."""
+    return safe_line(" ".join(text.split()))
+
+
+def safe_line(text: str) -> str:
     """Users' text, unable to start a line of its own or to steer a terminal."""
     # JSON can spell half of a surrogate pair, which no encoding can write.
-    return printable(" ".join(text.split())).encode(errors="backslashreplace").decode()
+    return printable(" ".join(text.splitlines())).encode(errors="backslashreplace").decode()

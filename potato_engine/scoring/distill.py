@@ -8,12 +8,9 @@ import numpy as np
 import polars as pl
 
 from potato_engine.arrays import Floats
-from potato_engine.scoring.ranking import Ranking, Record, Scale
 
 _CHARACTERS = 2000
 _SMOOTHING = 4
-_WEIGHT = 0.05
-"""Words say much less than a model's confidence, so they mostly order what it ties."""
 
 
 def _words(texts: pl.Series, label: Floats) -> pl.DataFrame:
@@ -47,15 +44,3 @@ def typicality(texts: pl.Series, label: Floats, taught: tuple[pl.Series, Floats]
     values = np.zeros(len(label))
     values[rows["row"].to_numpy()] = rows["value"].to_numpy().round(9)
     return values
-
-
-class Distilled(Record):
-    """As in plans of format 1: a ranking, nudged by the word model."""
-
-    column: str
-    scale: Scale
-    word_scale: Scale
-
-    def blend(self, ranking: Ranking, words: Floats) -> Ranking:
-        score = (self.scale(ranking.score) + _WEIGHT * self.word_scale(words)).round(9)
-        return Ranking(ranking.label, score, score, ranking.source)

@@ -2,26 +2,20 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import Literal, NamedTuple, Self
+from typing import Literal, Self
 
 import numpy as np
 from scipy.special import logit
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
 from potato_engine.scoring import learner
 from potato_engine.scoring.cascade import NEVER, Cascade
+from potato_engine.scoring.machine import Read
 from potato_engine.scoring.pooling import Pooled, Voter
 from potato_engine.scoring.ranking import Ranking, Record, Scale
 from potato_engine.scoring.terms import Clues, IsWrong
 from potato_engine.sources.base import Answers
-
-
-class Read(NamedTuple):
-    """Of each item's text."""
-
-    typicality: Floats
-    length: Floats
 
 
 class Reader(Record):
@@ -70,6 +64,11 @@ class Learned(Record):
             typical, length = self.reader.typicality(read.typicality), self.reader.length(read.length)
             return replace(clues, typical=typical, numbers={"length": length})
         return clues
+
+    def needs(self, sources: Mapping[str, Answers]) -> dict[str, Mask]:
+        if self.cascade:
+            return self.cascade.needs(sources)
+        return {voter.source: np.ones_like(sources[voter.source].asked) for voter in self.voters}
 
     def rank(self, question: Question, sources: Mapping[str, Answers], read: Read | None = None) -> Ranking:
         clues = self.clues(question, sources, read)

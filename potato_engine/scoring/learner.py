@@ -76,7 +76,7 @@ def guess(clues: Clues, weights: Mapping[str, Sequence[float]], is_wrong: IsWron
         terms = list(clues.terms(rows, candidates))
         flat = np.concatenate([weights.get(term.name, [0 if weights else term.prior] * term.size) for term in terms])
         right = chances(design(terms), _choices(clues, ~np.isnan(candidates)), flat).reshape(candidates.shape)
-        if is_wrong and clues.question.scale == "ordinal":
+        if is_wrong and clues.question.labels and clues.question.type.ordered:
             right = np.einsum("rct,rt->rc", ~is_wrong(candidates[:, :, None], candidates[:, None, :]), right)
         if not overrule:
             right *= (candidates[:, :, None] == clues.answers(rows)[:, None, :]).any(axis=2)
@@ -100,7 +100,11 @@ def clues_of(machine: Machine, source: str | None, content: "Content", tolerance
 
 def learn(clues: Clues, content: "Content", rows: Ints, truth: Floats, is_wrong: IsWrong) -> Guess:
     """Learn from the labels of these rows, which are in random order, and answer every row."""
-    known, features = ~np.isnan(truth), content.features
+    # Content can suggest a class or an amount, and no other kind of value.
+    known, features = (
+        ~np.isnan(truth),
+        content.features if clues.question.labels or clues.question.type.numeric else None,
+    )
     if features and clues.question.labels:
         key = clues.question, clues.voters
         if key not in content.imitations:
@@ -147,7 +151,7 @@ def _correction(clues: Clues, features: "Features", rows: Ints, truth: Floats) -
     given = np.c_[np.where(np.isnan(answers), truth.mean(), answers), np.ones(len(answers))]
     line = given @ np.linalg.lstsq(given[rows], truth)[0]
     rest, unseen = features.regress(rows, (truth - line[rows])[:, None])
-    low, high = clues.question.rating_bounds
+    low, high = clues.question.type.rating_bounds
     # To three digits of the scale, as a person might write it.
     estimate = (line[:, None] + rest).clip(low, high).round(2 - math.floor(math.log10(high - low))).clip(low, high)
     return Opinion(estimate, np.arange(0), 0.0), unseen

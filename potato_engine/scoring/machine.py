@@ -1,16 +1,25 @@
 """Every source's answers to one question."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Mask
-from potato_engine.config.question import Question
 from potato_engine.scoring.pooling import Pooled
 from potato_engine.sources.base import Answers
+
+Made = TypeVar("Made")
+
+
+class Read(NamedTuple):
+    """What a scorer made of the items' texts, a value for each row."""
+
+    typicality: Floats
+    length: Floats
 
 
 @dataclass(frozen=True)
@@ -20,8 +29,15 @@ class Machine:
     """By source id, in the config's order."""
     cascade: tuple[str, ...] = ()
     """The tiers, cheapest first. Without a cascade, all sources are pooled."""
-    cache: dict[Any, Any] = field(default_factory=dict, compare=False, repr=False)
-    """For work that depends on these answers alone, which the runs of a simulation share."""
+    read: dict[str, Read] = field(default_factory=dict, compare=False, repr=False)
+    """By column and sources. Snapshots and evidence store it, since the texts may be gone when it is next needed."""
+    _made: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
+
+    def remember(self, key: Hashable, make: Callable[[], Made]) -> Made:
+        """Do work that depends on these answers alone once, also for all the runs of a simulation."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(Made, self._made[key])
 
     def needs(self) -> dict[str, Mask]:
         """The rows that each source must answer for `overall`."""
@@ -56,8 +72,9 @@ class Machine:
         total = np.zeros((len(next(iter(self.sources.values())).label), len(self.question.labels)))
         for probabilities in given:
             total += np.nan_to_num(probabilities)
-        for answers in () if given else self.sources.values():
-            rows = np.flatnonzero(~np.isnan(answers.label))
-            total[rows, answers.label[rows].astype(np.int64)] += 1
+        if not given:
+            for answers in self.sources.values():
+                rows = np.flatnonzero(~np.isnan(answers.label))
+                total[rows, answers.label[rows].astype(np.int64)] += 1
         sums = total.sum(axis=1, keepdims=True)
         return np.asarray(total / np.where(sums > 0, sums, np.nan))

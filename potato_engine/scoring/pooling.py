@@ -6,9 +6,9 @@ from typing import Literal, Self
 import numpy as np
 from scipy import sparse
 
-from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
-from potato_engine.config.selective_risk import NUMBER_TOLERANCE
+from potato_engine.answers.number import NEAR
+from potato_engine.answers.question import Question
+from potato_engine.arrays import Floats, Ints
 from potato_engine.scoring.logit import fit_choices
 from potato_engine.scoring.ranking import Ranking, Record, Scale, usable_score
 from potato_engine.sources.base import Answers
@@ -45,10 +45,6 @@ class Pooled(Record):
 
     kind: Literal["pooled"] = "pooled"
     voters: tuple[Voter, ...]
-    lift: float = 0.0
-    """Added to the support for any answer that was given."""
-    biases: tuple[float, ...] = ()
-    """Added to the support for each class. Only plans of format 1 have these two."""
 
     @classmethod
     def fit(cls, question: Question, sources: Mapping[str, Answers]) -> Self:
@@ -65,7 +61,7 @@ class Pooled(Record):
             support = _support(question, others, np.delete(weights, index, axis=0))
             verdict = np.take_along_axis(others, support.argmax(axis=0)[None], axis=0)[0]
             both = ~np.isnan(verdict + labels[index])
-            agrees = agree(question, verdict, labels[index])[both, None].astype(np.float64)
+            agrees = question.type.supports(verdict, labels[index], NEAR)[both, None].astype(np.float64)
             ranks = voter.ranks(sources[voter.source], rows)[both]
             features = sparse.csr_array(np.stack([np.ones_like(ranks), ranks], axis=1))
             base, gain = fit_choices(features, np.ones_like(agrees), agrees, np.array([0.5, 3]), np.full(2, 2.0))[0]
@@ -79,13 +75,15 @@ class Pooled(Record):
         labels = np.array([sources[voter.source].label[rows] for voter in self.voters])
         return labels, np.array([v.base + v.gain * v.ranks(sources[v.source], rows) for v in self.voters])
 
+    def _raised(self, support: Floats, labels: Floats) -> Floats:
+        """The support for each answer, with whatever a stored plan adds to it."""
+        return support
+
     def rank(self, question: Question, sources: Mapping[str, Answers]) -> Ranking:
         labels, weights = self._votes(sources, slice(None))
-        support = _support(question, labels, weights) + self.lift
-        if self.biases:
-            support += np.array(self.biases)[np.nan_to_num(labels).astype(np.int64)]
+        support = self._raised(_support(question, labels, weights), labels)
         label = np.take_along_axis(labels, support.argmax(axis=0)[None], axis=0)[0]
-        alike = agree(question, labels, label)
+        alike = question.type.supports(labels, label, NEAR)
         rival = np.where(alike, -np.inf, support).max(axis=0)
         confident = np.array([~np.isnan(sources[voter.source].score) for voter in self.voters])
         score = np.where((alike & confident).any(axis=0), support.max(axis=0) - np.logaddexp(rival, 0), np.nan).round(9)
@@ -101,13 +99,7 @@ class Pooled(Record):
         return Ranking(label, score, sources[self.voters[0].source].confidence, source, groups)
 
 
-def agree(question: Question, first: Floats, second: Floats, near: float = NUMBER_TOLERANCE) -> Mask:
-    if question.scale == "number":
-        return question.loss(first, second) <= near
-    return np.asarray(first == second)
-
-
 def _support(question: Question, labels: Floats, weights: Floats) -> Floats:
     """Sources by rows: the weight behind each source's answer. Minus infinity where it gave none."""
-    support = np.array([(weights * agree(question, labels, each)).sum(axis=0) for each in labels])
+    support = np.array([(weights * question.type.supports(labels, each, NEAR)).sum(axis=0) for each in labels])
     return np.where(np.isnan(labels), -np.inf, support)

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import logit
 
+from potato_engine.answers.number import NEAR
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask, Vectors
-from potato_engine.config.question import Question
-from potato_engine.config.selective_risk import NUMBER_TOLERANCE
 from potato_engine.scoring.logit import Design
-from potato_engine.scoring.pooling import Voter, agree
+from potato_engine.scoring.pooling import Voter
 from potato_engine.sources.base import Answers
 
 IsWrong: TypeAlias = Callable[[Floats, Floats], Mask]
@@ -64,7 +64,7 @@ class Clues:
     """The rank of how typical the leading answer is of the row's text."""
     plain: bool = False
     """Whether confidence counts by its rank alone, so that a cut on the risk is a threshold on it."""
-    near: float = NUMBER_TOLERANCE
+    near: float = NEAR
     """How close a source's number must be to a candidate to support it, as a share of the range."""
 
     def answers(self, rows: Ints) -> Floats:
@@ -96,7 +96,7 @@ class Clues:
     def terms(self, rows: Ints, candidates: Floats) -> Iterator[Term]:
         classes, answers = len(self.question.labels), self.answers(rows)
         codes = np.nan_to_num(candidates).astype(np.int64) if classes else np.zeros(candidates.shape, dtype=np.int64)
-        votes = agree(self.question, answers[:, None, :], candidates[:, :, None], self.near)
+        votes = self.question.type.supports(answers[:, None, :], candidates[:, :, None], self.near)
         ranks, weights = self._ranks(rows), self.weights(rows)
         support, ones = np.einsum("rcs,rs->rc", votes, weights), np.ones(candidates.shape)
         strengths = np.array([voter.strength for voter in self.voters]) / max(voter.strength for voter in self.voters)
@@ -118,7 +118,7 @@ class Clues:
             pairs, sureness = lead * classes + codes, support.max(axis=1, keepdims=True) / 3 - 2 / 3
             yield Term("confusion", ones, 0.0, wide, pairs, classes**2)
             yield Term("confusion by support", ones * sureness, 0.0, wide, pairs, classes**2)
-        if self.question.scale == "ordinal":
+        if classes and self.question.type.ordered:
             yield Term("steps", np.abs(codes - lead) * ones, -0.5, 0.5)
         if self.typical is not None:
             # Words say much less than a confidence, so where there is one they mostly order its ties.
@@ -133,7 +133,7 @@ class Clues:
             if classes:
                 yield Term(name, opinion.of(rows, codes), opinion.weight, 2.0)
             else:
-                far = np.nan_to_num(self.question.loss(candidates, opinion.scores[rows].astype(np.float64)))
+                far = np.nan_to_num(self.question.type.loss(candidates, opinion.scores[rows].astype(np.float64)))
                 yield Term(name, np.log(far + 0.01) - np.log(0.01), 0.0, 1.0)
 
     def _of_source(self, name: str, spread: float, rows: Ints, codes: Ints, vote: Mask, rank: Floats) -> Iterator[Term]:

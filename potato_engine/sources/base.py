@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
 from potato_engine.tables.pool import Pool
 
 RETRIED = "retried answers"

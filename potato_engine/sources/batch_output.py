@@ -41,7 +41,7 @@ def read_replies(responses: pl.Series, schema: Schema, name: str) -> list[pl.Ser
         answer = (measured if choice.tokens else stated).read([reply])
         if answer.label is None:
             return (choice.text or None) if answer.failure == "not a label" else None, None
-        return question.decode(answer.label), answer.confidence
+        return question.type.decode(answer.label), answer.confidence
 
     labels, confidences = zip(*map(read, responses), strict=True)
     return [pl.Series(name, labels, pl.String), pl.Series("confidence", confidences, pl.Float64).cast(pl.String)]

@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats
 from potato_engine.config.given import ColumnsSettings, for_schema
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Answers, Source
 from potato_engine.sources.given import given_answers, parse_labels
@@ -50,7 +50,7 @@ class ColumnsSource(Source):
             )
         confidence = None
         if scores and favoured:
-            share, code = _shares(pool.column(scores), pool.place), question.encode(favoured)
+            share, code = _shares(pool.column(scores), pool.place), question.type.encode(favoured)
             confidence = np.where(label == code, share, 1 - share)
             probabilities = np.column_stack([1 - share, share] if code else [share, 1 - share])
         elif scores:

@@ -14,9 +14,9 @@ from typing import Any
 
 import msgspec
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.config.sources import PluginSettings, PythonSettings
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.records import Call
@@ -174,5 +174,5 @@ def _read(item: Item, result: Any, question: Question) -> Call:
 
 
 def _encode(label: object, question: Question) -> float | None:
-    code = question.encode(str(label))
-    return question.encode("yes" if label else "no") if code is None and isinstance(label, bool) else code
+    code = question.type.encode(str(label))
+    return question.type.encode("yes" if label else "no") if code is None and isinstance(label, bool) else code

@@ -6,12 +6,12 @@ from collections.abc import Callable
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Answers
-from potato_engine.text import listed, quoted
+from potato_engine.text import quoted
 
 _FEWEST_LABELS = 0.1
 """A column in which a smaller share of the filled cells are labels is taken to be the wrong column."""
@@ -22,7 +22,7 @@ def parse_labels(
 ) -> tuple[Floats, dict[str, int]]:
     """The code in each cell, NaN where there is none, and the count of those by reason."""
     spellings = cells.drop_nulls().unique()
-    codes = pl.Series([schema.code(text, question) for text in spellings], dtype=pl.Float64)
+    codes = pl.Series([schema.type.code(text, question.option) for text in spellings], dtype=pl.Float64)
     label = cells.replace_strict(spellings, codes, default=None, return_dtype=pl.Float64)
     strange = label.is_null() & cells.is_not_null()
     filled = len(cells) - cells.null_count()
@@ -30,9 +30,8 @@ def parse_labels(
         raise LabelError(f"{quoted(cells.name)} holds no answer for {schema.name}. Name the column that has them.")
     if strange.sum() > (1 - _FEWEST_LABELS) * filled:
         row = strange.arg_true()[0]
-        wanted = f"one of {listed(schema.choices)}" if schema.choices else "a number in its range"
         raise LabelError(
-            f"{place(row)}: {cells.name} is {quoted(cells[row])}, but {schema.name} is {wanted}. "
+            f"{place(row)}: {cells.name} is {quoted(cells[row])}, but {schema.name} is {schema.type.expectation}. "
             f"{strange.sum():,} of its {filled:,} answers are like that. Name another column, or mend the labels."
         )
     return label.to_numpy(writable=True), {"no answer": cells.null_count(), "not a label": int(strange.sum())}

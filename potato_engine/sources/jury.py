@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
-from potato_engine.config.question import Question
 from potato_engine.sources.base import Answers, Progress, Source
 from potato_engine.tables.pool import Pool
 

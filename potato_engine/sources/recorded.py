@@ -13,9 +13,9 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints, Mask
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.sources.base import RETRIED, Answers, Progress, Source

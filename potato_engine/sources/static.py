@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.config.given import StaticSettings
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
 from potato_engine.errors import LabelError
 from potato_engine.patterns import matches
@@ -70,7 +70,8 @@ class StaticSource(Source):
                     )
                 (schema,) = self._schemas.values()
                 frame = frame.with_columns(read_replies(frame["response"], schema, settings.label_column))
-        for key in ["id", "label", *["schema"] * several, *["confidence"] * bool(settings.confidence_column)]:
+        needed = {"id": True, "label": True, "schema": several, "confidence": bool(settings.confidence_column)}
+        for key in filter(needed.get, needed):
             if names[key] not in frame.columns:
                 remedy = suggest(names[key], known_names(frame, names[key]))
                 remedy += "" if key == "schema" else f" Set {key}_column in the source {quoted(settings.id)}."

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
-from potato_engine.config.question import Question
 from potato_engine.config.swap import SwapOrder
 from potato_engine.sources.base import Answers, PositionBias, Progress, Source
 from potato_engine.sources.recorded import RecordedSource
@@ -69,7 +69,7 @@ class SwappedSource(Source):
         failures = forward.failures | {f"{reason}, in the other order": n for reason, n in backward.failures.items()}
         if undecided := int((both & ~known).sum()):
             failures["the two orders disagree"] = undecided
-        pairs = "; ".join(" ↔ ".join(pair) for pair in [columns, *(map(question.decode, each) for each in sides)])
+        pairs = "; ".join(" ↔ ".join(pair) for pair in [columns, *(map(question.type.decode, each) for each in sides)])
         retried = {"retried swapped answers": n} if (n := backward.version.get("retried answers")) else {}
         return replace(
             forward,

@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import brentq
-from scipy.special import betaincinv, chdtri
+from scipy.special import betaincinv
 
 from potato_engine.stats.interval import Interval, paired_arrays, tail
 from potato_engine.stats.poststratified import share_interval
@@ -65,7 +65,7 @@ class Likelihood:
         A multiplier on "the judge flags rate · TPR + (1 − rate) · FPR" splits the problem into three binomials.
         """
         tp, fn, fp, tn, flagged, passed = self.counts
-        (tpr_low, tpr_high), (fpr_low, fpr_high) = map(_inside, self.tpr), map(_inside, self.fpr)
+        (tpr_low, tpr_high), (fpr_low, fpr_high) = map(inside, self.tpr), map(inside, self.fpr)
 
         def parts(multiplier: float) -> tuple[float, float, float, float]:
             tpr = min(max(_tilted(tp, fn, multiplier * rate), tpr_low), tpr_high)
@@ -89,28 +89,14 @@ class Likelihood:
 
     @cached_property
     def peak(self) -> _Peak:
-        return self.profile(_inside(self.estimate))
-
-    def limit(self, end: float, confidence: float) -> float:
-        """The end of the profile-likelihood interval on the side of `end`, 0 or 1, as tests of format 1 give it.
-
-        The cut-off is χ²₁ at 1 − α/2, not 1 − α: with the truth on a corner of the bounds the usual one undercovers.
-        """
-        radius = math.sqrt(chdtri(1, tail(confidence)))
-
-        def excess(rate: float) -> float:
-            return math.sqrt(2 * max(self.peak.height - self.profile(rate).height, 0)) - radius
-
-        if excess(_inside(end)) <= 0:
-            return end
-        return float(brentq(excess, _inside(self.estimate), _inside(end), xtol=1e-8))
+        return self.profile(inside(self.estimate))
 
     def p_value(self) -> float:
         """Of the likelihood-ratio test that the bounds are right. Two degrees of freedom suit even a single point."""
         return min(1.0, math.exp(self.peak.height - Likelihood(self.counts).peak.height))
 
 
-def _inside(probability: float) -> float:
+def inside(probability: float) -> float:
     return min(max(probability, _EDGE), 1 - _EDGE)
 
 

@@ -25,14 +25,12 @@ class Line:
     mix: tuple[float, ...] = (1.0,)
     """The coefficient of each item of a unit."""
     inflation: Floats | None = None
-    edition: int = 2
 
     def scaled(self, values: Floats) -> Floats:
         return self.offset + self.span * values
 
     def approximate(self, alpha: float) -> Floats:
-        limits = self.strata.score_limits if self.edition == 1 else self.strata.approximate_limits
-        return self.scaled(limits(self.contrast, alpha, self.inflation))
+        return self.scaled(self.strata.approximate_limits(self.contrast, alpha, self.inflation))
 
     def exact(self, alpha: float) -> Floats:
         """Exact for this pool. With clusters, no narrower than the approximate limits for new ones."""

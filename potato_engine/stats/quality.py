@@ -86,8 +86,8 @@ class Scale:
     @property
     def overall(self) -> list[str]:
         """The figures that are about no one class."""
-        by_class = ["accuracy", *["macro_f1"] * self.each_class, "kappa"] if self.classes else []
-        return by_class + ["mae", "correlation"] * bool(self.ratings)
+        by_class = ["accuracy", *(["macro_f1"] if self.each_class else []), "kappa"] if self.classes else []
+        return by_class + (["mae", "correlation"] if self.ratings else [])
 
 
 def described(answers: Floats, scale: Scale) -> tuple[list[list[tuple[float | None, int]]], bool]:
@@ -97,7 +97,7 @@ def described(answers: Floats, scale: Scale) -> tuple[list[list[tuple[float | No
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
         pairs: list[tuple[float | None, int]] = list(zip(values.tolist(), counts.tolist(), strict=True))
         none = len(column) - int(counts.sum())
-        said.append((pairs if scale.classes else pairs[:1] + pairs[1:][-1:]) + [(None, none)] * bool(none))
+        said.append((pairs if scale.classes else pairs[:1] + pairs[1:][-1:]) + ([(None, none)] if none else []))
     return said, not disputed(answers).any()
 
 

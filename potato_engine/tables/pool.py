@@ -50,6 +50,8 @@ class Pool:
     """Whether `'@a` and `@a` are different texts to a hash."""
     files: tuple[tuple[str, int], ...] = field(default=(), kw_only=True, compare=False)
     """Each input file, as a path from the config's folder, and its count of items. They are in `position`'s order."""
+    known_hashes: Hashes | None = field(default=None, kw_only=True, compare=False, repr=False)
+    """`id_hashes`, where they have been worked out before."""
 
     @classmethod
     def from_frame(
@@ -92,6 +94,8 @@ class Pool:
     @cached_property
     def id_hashes(self) -> Hashes:
         """XXH3-64 of each id's UTF-8 bytes."""
+        if self.known_hashes is not None:
+            return self.known_hashes
         ids = self.ids.cast(pl.Binary)
         each = chain.from_iterable(ids.slice(start, SLICE).to_list() for start in range(0, len(self), SLICE))
         return np.fromiter(map(xxh3_64_intdigest, each), dtype=np.uint64, count=len(self))

@@ -35,12 +35,12 @@ def test_a_label_is_found_however_a_person_or_a_spreadsheet_spells_it(labels, ty
     [(["relevant", "irrelevant"], "not relevant"), (["007", "7"], "7.0"), (["yes", "no"], "1"), (["1", "2"], "")],
 )
 def test_text_that_is_not_exactly_one_label_has_no_code(labels, typed):
-    assert schema(*labels).questions[0].encode(typed) is None
+    assert schema(*labels).questions[0].type.encode(typed) is None
 
 
 def test_long_numeric_labels_stay_apart():
     question = schema("12345678901234567890", "other").questions[0]
-    assert question.encode("12345678901234567891") is None
+    assert question.type.encode("12345678901234567891") is None
 
 
 def test_an_unknown_label_gets_the_closest_one_as_a_suggestion():
@@ -59,9 +59,9 @@ def test_a_number_must_lie_in_its_range():
 def test_ratings_are_numeric_labels_themselves_or_else_their_ranks():
     numeric, worded = schema("-2", "0", "2").questions[0], schema("low", "mid", "high").questions[0]
     codes = np.array([0, 2, np.nan])
-    np.testing.assert_array_equal(numeric.ratings(codes), [-2, 2, np.nan])
-    np.testing.assert_array_equal(worded.ratings(codes), [1, 3, np.nan])
-    assert (numeric.rating_bounds, worded.rating_bounds) == ((-2, 2), (1, 3))
+    np.testing.assert_array_equal(numeric.type.ratings(codes), [-2, 2, np.nan])
+    np.testing.assert_array_equal(worded.type.ratings(codes), [1, 3, np.nan])
+    assert (numeric.type.rating_bounds, worded.type.rating_bounds) == ((-2, 2), (1, 3))
 
 
 def test_a_likert_size_gives_numbered_labels_with_its_ends_described():
@@ -78,15 +78,15 @@ def test_several_labels_are_stored_in_the_configs_order(typed):
 @pytest.mark.parametrize("stored", ["[]", '["none"]', '["a, b", "c"]', '["d;e", "c"]', '["a, b"]'])
 def test_what_is_displayed_of_several_labels_reads_back_the_same(stored):
     tags = schema("none", "a, b", "d;e", "c", annotation_type="multiselect")
-    assert tags.parse(tags.display(stored)) == stored
+    assert tags.parse(tags.type.display(stored)) == stored
 
 
 def test_each_option_of_a_multiselect_is_a_yes_or_no_question():
     tags = schema("price", "noise", annotation_type="multiselect")
     assert [question.name for question in tags.questions] == ["topic:price", "topic:noise"]
-    assert [tags.code(tags.parse("noise"), question) for question in tags.questions] == [0, 1]
-    assert tags.display(tags.parse("None")) == "none"
-    assert tags.code('["removed"]', tags.questions[0]) is None
+    assert [tags.type.code(tags.parse("noise"), question.option) for question in tags.questions] == [0, 1]
+    assert tags.type.display(tags.parse("None")) == "none"
+    assert tags.type.code('["removed"]', tags.questions[0].option) is None
 
 
 def test_max_selections_limits_the_labels():

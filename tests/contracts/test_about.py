@@ -33,9 +33,7 @@ def test_the_worst_populations_found_keep_their_error_rates(family, seed):
 
 def test_a_fully_labelled_pool_gives_about_the_textbook_interval_for_a_paired_difference():
     """Each pair's difference has variance 2 · 0.8 · 0.2."""
-    found = (
-        equal_systems(2000, 4000).verdict(Ppi(**PAIRED, at_least=0), np.random.default_rng(0)).figures["intervals"][-1]
-    )
+    found = equal_systems(2000, 4000).result(Ppi(**PAIRED, at_least=0), np.random.default_rng(0))[1]["intervals"][-1]
     assert found["about"] == "population"
     assert found["high"] - found["low"] == pytest.approx(2 * 1.645 * (0.32 / 2000) ** 0.5, rel=0.08)
 
@@ -63,3 +61,36 @@ def test_a_share_that_two_people_labelled_is_peoples(tmp_path):
     lab.label(lab.sheet("ana", 10), "ana")
     lab.finish()
     assert lab.status()["claim"].startswith("People's share")
+
+
+def mended(lab, ids):
+    """Correct the answers to these items alone, as tuning a prompt on them might."""
+    for item in lab.items:
+        item["answer"] = item["truth"] if item["id"] in ids else item["answer"]
+    lab.save()
+
+
+def test_answers_that_were_mended_on_a_tests_sample_are_not_certified_for_the_population(tmp_path):
+    gate = {"id": "quality", "kind": "metrics", "at_least": {"accuracy": 0.9}}
+    lab = Lab(tmp_path, size=500, error=0.15, contracts=[gate])
+    lab.run()
+    lab.engine["budgets"] = {"human_labels": 700}
+    mended(lab, set(lab.finish()))
+    refused = lab.run(new_test=True)
+    assert refused["state"] == "infeasible" and "about: pool" in refused["message"]
+    lab.contract["about"] = "pool"
+    lab.save()
+    lab.run(new_test=True)
+    lab.finish()
+    assert "on these 500 items" in lab.status()["claim"]
+
+
+def test_dev_items_that_answers_were_mended_on_are_left_out_of_a_claim_about_the_population(tmp_path):
+    lab = Lab(tmp_path, size=200, error=0.3, contracts=[{"kind": "metrics", "at_least": {"accuracy": 0.5}}])
+    lab.run(dev=True)
+    dev = set(lab.finish())
+    mended(lab, dev)
+    lab.run()
+    assert len(dev) == 50 and dev.isdisjoint(lab.finish())
+    unseen = np.mean([item["answer"] == item["truth"] for item in lab.items if item["id"] not in dev])
+    assert lab.status()["metrics"]["accuracy"]["estimate"] == pytest.approx(unseen)

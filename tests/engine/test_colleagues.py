@@ -140,3 +140,45 @@ def test_whatever_branches_do_the_tests_that_certify_share_one_error_budget_and_
             merged.append(test)
         assert spending.total(merged) <= 0.1 and spending.next_share(merged, 0.1, None).fits(0.1)
         assert all(spending.share_of(test, merged).fits(0.1) for test in certifying)
+
+
+GATE = SHARE | {"label": "good", "at_least": 0.46}
+
+
+@pytest.mark.parametrize("contract", [GATE, ACCURACY])
+def test_a_colleagues_later_count_of_fewer_labels_does_not_weaken_a_result(tmp_path, contract):
+    lab = project(tmp_path, contracts=[contract])
+    lab.run()
+    ids = lab.sheet()
+    lab.label(ids[:20])
+    lab.repository.commit()
+    other = colleague(lab)
+    lab.label(ids[20:])
+    lab.finish()
+    before = lab.run()
+    other.label(other.sheet("colleague", 1), "colleague")
+    other.engine["budgets"] = {"human_labels": 400}
+    other.save()
+    other.run(new_test=True)
+    other.label(other.sheet("colleague", 1), "colleague")
+    pull(lab, other)
+    after = lab.run()
+    assert (before["state"], after["state"], after.get("kept")) == ("met", "met", before.get("kept"))
+
+
+def test_the_test_that_began_first_is_finished_before_a_colleagues_takes_labels(tmp_path):
+    lab = project(tmp_path, contracts=[GATE])
+    lab.run()
+    lab.repository.commit()
+    other = colleague(lab)
+    other.engine["budgets"] = {"human_labels": 400}
+    other.save()
+    other.run()
+    ids = lab.sheet()
+    lab.label(ids[:-3])
+    other.label(other.sheet("colleague", 1), "colleague")
+    pull(lab, other)
+    assert sorted(lab.sheet()) == sorted(ids[-3:])
+    lab.finish()
+    assert (lab.status()["state"], lab.status()["test"]) == ("met", 1)
+    assert_verifies(lab)

@@ -149,3 +149,13 @@ def test_an_earlier_wave_keeps_its_sample_when_its_answers_change(tmp_path):
         lab.run()
         lab.finish()
     assert (1 / lab.call("export", design=True)["mood_inclusion_probability"]).sum() == pytest.approx(1000)
+
+
+def test_tied_items_stay_in_the_sample_with_their_first_vote(tmp_path):
+    lab = Lab(tmp_path, size=300, error=0.2, contracts=[SHARE], humans={"overlap": 1.0, "overlap_k": 2})
+    lab.run()
+    ids, answers = lab.sheet("first"), {item["id"]: item["answer"] for item in lab.items}
+    lab.label(ids, "first")
+    lab.submit({item: answers[item] for item in lab.sheet("second")}, "second")
+    sample = lab.call("export", design=True).drop_nulls("mood_inclusion_probability")
+    assert dict(sample.select("id", "mood_blind_label").rows()) == {item: lab.truth[item] for item in ids}

@@ -8,7 +8,8 @@ import pytest
 from benchmarks.rate_pools import Case
 from benchmarks.validity.estimates import further_question
 from potato_engine import LabelError
-from potato_engine.engine.commands.estimate import estimate
+from potato_engine.contracts.ppi.explore import estimate
+from potato_engine.engine.commands.estimate import sample_in_hand
 from tests.support.lab import ACCURACY, SHARE, Lab
 
 
@@ -53,7 +54,7 @@ def test_items_that_were_drawn_in_pairs_do_not_count_as_independent():
     truth = np.tile(np.arange(1000) % 2, 2)
     case = Case.of(truth, 0 * truth, system=np.arange(2000) // 1000, prompt=np.arange(2000) % 1000)
     paired = {"kind": "ppi", "label": "1", "by": "system", "difference": ["0", "1"], "pair_by": "prompt"}
-    found = estimate(case.finished([paired], 200, 0), None, {"label": "1"})["estimates"]["1"]
+    found = estimate(sample_in_hand(case.finished([paired], 200, 0), None), {"label": "1"})["estimates"]["1"]
     assert found["high"] - found["low"] > 2 * 1.645 * 0.5 / 100**0.5 * 0.9  # That of 100 items, less the pool's size.
 
 

@@ -8,7 +8,8 @@ import numpy as np
 import pytest
 
 from potato_engine import Project
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
+from potato_engine.contracts.words import leeway
 from tests.support.lab import ACCURACY, Lab
 
 WITHIN = " An answer within {} of people's label counts as right."
@@ -60,12 +61,12 @@ def test_dev_accuracy_review_and_history_count_what_the_judge_counts(tmp_path, t
 def test_a_cent_is_wrong_but_the_rounding_of_a_sum_is_not():
     total = Question("total", "total", "", "number", bounds=(0, 1e12))
     answers, truth = np.array([0.1 + 0.2, 1e11 + 0.01, np.nan]), np.array([0.3, 1e11, 1])
-    assert total.is_wrong(answers, truth, None).tolist() == [False, True, True]
+    assert total.type.is_wrong(answers, truth, None).tolist() == [False, True, True]
 
 
 def test_a_tolerance_on_ratings_is_given_in_whole_steps():
     stars = Question("stars", "stars", "", "ordinal", tuple("12345"))
-    assert [stars.leeway(each) for each in (0.2, 0.3)] == ["", WITHIN.format("1 step")]
+    assert [leeway(stars, each) for each in (0.2, 0.3)] == ["", WITHIN.format("1 step")]
 
 
 @pytest.fixture

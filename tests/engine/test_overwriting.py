@@ -162,6 +162,7 @@ def test_batch_requests_replace_earlier_requests_but_not_their_results(tmp_path)
     config, path = write_project(tmp_path, OFFLINE, ["a"]), tmp_path / "batch.jsonl"
     for _ in range(2):
         label("batch", "out", config, path)
+        label("batch", "release", config)
     path.write_text(json.dumps(result(json.loads(path.read_text()))) + "\n")
     with pytest.raises(LabelError, match="not an earlier file of requests"):
         label("batch", "out", config, path)

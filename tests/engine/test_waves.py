@@ -244,4 +244,4 @@ def test_the_trend_is_in_the_status_the_certificate_and_the_owners_page(lab):
     rows = lines[lines.index("share: By wave") + 2 :]
     assert rows[0].startswith("  week 2  met") and f"{first['estimate']:.1%} ({first['low']:.1%} to" in rows[1]
     for page in lab.command("certificate", "--format", "html").stdout, render_contracts(summary):
-        assert 'aria-label="By wave: machine answers kept"' in page and 'aria-label="By wave: good"' in page
+        assert 'aria-label="By wave: machine answers kept"' in page and 'aria-label="By wave: good, of the wave' in page

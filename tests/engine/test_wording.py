@@ -149,7 +149,6 @@ def peoples_labels(lab):
     ("labels", "names"),
     [
         (["fine", "bad"], {"good": "fine"}),
-        (["bad", "fine"], {"good": "fine"}),
         (["positive", "negative"], {"good": "positive", "bad": "negative"}),
     ],
 )
@@ -159,6 +158,13 @@ def test_renamed_labels_are_all_exported_under_their_new_names(lab, labels, name
     said = lab.command("run", "--same-meaning").stderr
     assert f'"good" now read "{names["good"]}"' in said and "Tests do not" in said
     assert peoples_labels(lab) == {item: names.get(lab.truth[item], lab.truth[item]) for item in ids}
+
+
+def test_a_label_is_not_renamed_to_one_that_stands_elsewhere(lab):
+    lab.finish()
+    relabel(lab, ["bad", "awful"], good="bad", bad="awful")
+    with pytest.raises(LabelError, match="put each new name where the old one stood"):
+        lab.run(same_meaning=True)
 
 
 def test_labels_follow_a_chain_of_renamings_a_name_used_again_and_an_undo(lab):

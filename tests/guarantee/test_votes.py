@@ -2,6 +2,7 @@ from math import nan as NAN
 
 import pytest
 
+from potato_engine.answers.classes import Classes
 from potato_engine.guarantee.votes import decide
 
 
@@ -18,5 +19,5 @@ from potato_engine.guarantee.votes import decide
     ],
 )
 def test_the_truth_rule_reads_only_the_votes_that_it_planned(votes, wanted, label, another):
-    found = decide(votes, wanted)
+    found = decide(votes, wanted, Classes("").settle)
     assert found == (pytest.approx(label, nan_ok=True), another)

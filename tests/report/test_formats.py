@@ -16,7 +16,7 @@ from potato_engine.report.certificate import make_certificate
 from potato_engine.report.markdown import render_markdown
 from potato_engine.report.publish import render
 from potato_engine.report.schema import certificate_schema
-from potato_engine.report.text import render_status
+from potato_engine.report.text import render_blocks, status_blocks
 from potato_engine.report.wording import confidence, one_line, percent, share
 from tests.support.lab import ACCURACY, SHARE, Lab
 
@@ -42,7 +42,7 @@ def marked_up(summary):
 
 
 def test_status_answers_first_and_ends_with_the_next_command(summary):
-    lines = render_status(summary, "my folder/config.yaml").splitlines()
+    lines = render_blocks(status_blocks(summary, "my folder/config.yaml")).splitlines()
     assert re.match(r"accuracy  met  Keep [\d,]+ of 2,000 machine labels", lines[0])
     assert lines[1].startswith("share     met  ")
     assert "Error budget: 76% used by the tests of accuracy" in lines
@@ -51,7 +51,9 @@ def test_status_answers_first_and_ends_with_the_next_command(summary):
 
 def test_status_is_brief_about_a_thousand_labels(summary):
     contract = summary["contracts"][1]
-    text = render_status(summary | {"contracts": [contract | {"intervals": contract["intervals"][:1] * 1000}]}, "c")
+    text = render_blocks(
+        status_blocks(summary | {"contracts": [contract | {"intervals": contract["intervals"][:1] * 1000}]}, "c")
+    )
     assert len(text.splitlines()) < 30 and "988 more rows" in text
 
 
@@ -145,7 +147,7 @@ def test_certificates_of_every_kind_follow_the_schema(certified, panel, label):
 
 @pytest.mark.parametrize("style", FORMATS)
 def test_users_text_cannot_steer_a_terminal_or_start_a_line(marked_up, style):
-    for text in (render(marked_up, style).decode(), render_status(marked_up, "c")):
+    for text in (render(marked_up, style).decode(), render_blocks(status_blocks(marked_up, "c"))):
         assert "\x1b" not in text and "\u202e" not in text
         assert style == "html" or "\n# [a]" not in text
 

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.scoring import learner, ridge
 from potato_engine.scoring.content import content_of
 from potato_engine.scoring.machine import Machine

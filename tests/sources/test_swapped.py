@@ -5,9 +5,9 @@ import json
 import pytest
 
 from potato_engine import LabelError, Project
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.config.swap import SwapOrder
-from potato_engine.report.text import render_status
+from potato_engine.report.text import render_blocks, status_blocks
 from tests.support.batch_output import batch_line
 from tests.support.mock_server import completion, serving
 from tests.support.sources import Rig, write_project
@@ -31,7 +31,7 @@ def project(folder, source, labels=("A", "B", "tie")):
 
 def labels_of(path):
     rig = Rig(path)
-    return [None if code != code else rig.question.decode(code) for code in rig.answers().label]
+    return [None if code != code else rig.question.type.decode(code) for code in rig.answers().label]
 
 
 def test_a_verdict_that_follows_the_position_is_a_tie_and_is_reported(tmp_path):
@@ -42,7 +42,7 @@ def test_a_verdict_that_follows_the_position_is_a_tie_and_is_reported(tmp_path):
         assert len(set(server.texts)) == len(server.texts) == 8
     assert labels_of(path) == ["A", "B", "tie", "tie"]
     assert summary["sources"][0]["position_bias"] == {"pairs": 4, "consistent": 0.5, "first": 0.5, "second": 0}
-    assert "whichever came first won 50.0%" in render_status(summary, path)
+    assert "whichever came first won 50.0%" in render_blocks(status_blocks(summary, path))
 
 
 def test_a_batch_holds_both_orders_and_with_no_tie_label_the_judge_abstains(tmp_path):

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.agreement import accuracies_of_truth_rules
 from potato_engine import stats
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.engine.status.agreement import agreement_of, agreement_warning
 from potato_engine.guarantee.votes import Vote
 from potato_engine.stats.agreement import best_accuracy

@@ -7,6 +7,7 @@ from benchmarks.cmle import BOXES, covered, errors, estimators, simulated
 from benchmarks.rate_pools import judged
 from benchmarks.validity import is_over
 from potato_engine import stats
+from potato_engine.contracts.format_1.rates import profile_limit
 from potato_engine.stats.constrained_mle import Confusion, Likelihood
 
 
@@ -37,7 +38,7 @@ def grid_profile(counts, tpr, fpr, rates):
 def test_a_fit_matches_a_dense_grid_with_empty_cells_and_optima_on_the_boundary(counts, tpr, fpr):
     rates = np.linspace(0, 1, 401)
     fit, profile = Likelihood(Confusion(*counts), tpr, fpr), grid_profile(counts, tpr, fpr, rates)
-    low, high = fit.limit(0, 0.9), fit.limit(1, 0.9)
+    low, high = profile_limit(fit, 0, 0.9), profile_limit(fit, 1, 0.9)
     assert 0 <= low <= fit.estimate <= high <= 1
     if np.isfinite(profile.max()):
         assert fit.peak.height >= profile.max() - 1e-6

@@ -1,34 +1,31 @@
 """Trusted: the plan of an annotator test, its counts and its verdict."""
 
 from collections import Counter
+from dataclasses import dataclass
 from typing import Literal, TypedDict
 
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.panel import AltTest
-from potato_engine.config.question import Question
-from potato_engine.contracts.base import Figures, Verdict
-from potato_engine.contracts.panel.judge import SAME_PEOPLE, Panel, PanelPlan, Table
+from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.panel.judge import Panel, PanelPlan
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine
 from potato_engine.stats.annotator_test import (
     LEAST_ANNOTATORS,
-    advantage_probability,
     clearly_worse,
     half_p_value,
     lead_p_value,
-    winning_rate,
 )
 from potato_engine.stats.comparisons import Comparison, Recall, Scoring, Votes
-from potato_engine.text import quoted
 
 MOST_STAGES = 15
 # To stand in for a person, a model must be shown to find each class within this of people, or within epsilon.
-_CLASS_MARGIN = 0.25
-_NAMED = 3
+CLASS_MARGIN = 0.25
 
 
 class AltPlan(PanelPlan):
@@ -60,15 +57,6 @@ class AltCounts(BaseModel):
     classes: dict[str, Recall] | None = None
 
 
-class PaperFigures(TypedDict):
-    winning_rate: float
-    advantage_probability: float
-
-
-class ConstantFigures(PaperFigures):
-    label: str
-
-
 class ClassFigures(TypedDict):
     items: int
     model: float | None
@@ -76,25 +64,12 @@ class ClassFigures(TypedDict):
     finding: Literal["close to people", "clearly worse", "not shown"]
 
 
-class AltFigures(PaperFigures):
-    epsilon: float
-    scoring: Scoring
-    items: int
-    annotators: int
-    untested_annotators: int
-    p_value: float
-    constant: ConstantFigures
-    constant_p_value: float
-    models: dict[str, PaperFigures]
-    tables: list[Table]
-
-
 def scoring_of(settings: AltTest, question: Question) -> Scoring:
-    return settings.metric or ("accuracy" if question.scale == "nominal" or settings.tolerance else "neg_rmse")
+    return settings.metric or ("accuracy" if not question.type.ordered or settings.tolerance else "neg_rmse")
 
 
-def _by_class(plan: AltPlan, question: Question) -> bool:
-    return plan.edition > 1 and question.scale == "nominal"
+def by_class(plan: AltPlan, question: Question) -> bool:
+    return plan.thorough and bool(question.labels) and not question.type.ordered
 
 
 class AltPanel(Panel[AltCounts]):
@@ -137,7 +112,7 @@ class AltPanel(Panel[AltCounts]):
             against_people = votes.compare(np.full(len(shared), value), tested)
             counts.constant = Constant(label=self._name(value), against_model=against, against_people=against_people)
             counts.other_models = {name: votes.compare(each, tested) for name, each in answers.items()}
-            if _by_class(self.plan, self._question):
+            if by_class(self.plan, self._question):
                 counts.classes = {self._name(code): each for code, each in votes.recalls(certified).items()}
         return counts
 
@@ -151,71 +126,53 @@ class AltPanel(Panel[AltCounts]):
             ),
             values=self._values(np.array([vote.label for each in votes for vote in each], np.float64)),
             scoring=self._scoring,
-            tolerance=self._question.reach(self._settings.tolerance),
+            tolerance=self._question.type.reach(self._settings.tolerance),
         )
 
     def _values(self, codes: Floats) -> Floats:
-        return self._question.ratings(codes) if self._scoring == "neg_rmse" else codes
+        return self._question.type.ratings(codes) if self._scoring == "neg_rmse" else codes
 
     def _name(self, value: float) -> str:
         question = self._question
         if not question.labels:
-            return question.decode(value)
+            return question.type.decode(value)
         values = self._values(np.arange(len(question.labels), dtype=np.float64))
         return question.labels[int(np.argmax(values == value))]
 
 
-def blank_figures(settings: AltTest) -> Figures:
-    return {"epsilon": settings.epsilon, "winning_rate": None, "advantage_probability": None}
+@dataclass(frozen=True)
+class AltVerdict(Verdict):
+    plan: AltPlan
+    counts: AltCounts
+    alpha: float
+    classes: dict[str, ClassFigures]
+    p_value: float = 1.0
+    """That at least half of the annotators lead the model by epsilon or more."""
+
+    @property
+    def met(self) -> bool:
+        constant, worse = self.counts.constant, any(e["finding"] == "clearly worse" for e in self.classes.values())
+        return (
+            constant is not None and max(self.p_value, constant.against_model.sign_p_value) <= self.alpha and not worse
+        )
 
 
-def judge(settings: AltTest, question: Question, plan: AltPlan, counts: AltCounts, alpha: float) -> Verdict:
+def judge(settings: AltTest, question: Question, plan: AltPlan, counts: AltCounts, alpha: float) -> AltVerdict:
     annotators, constant = counts.annotators, counts.constant
     classes = class_figures(settings, question, counts, alpha)
-    claim = _claim(settings, question, plan, counts, classes) + question.leeway(settings.tolerance)
-    assumptions = [
-        SAME_PEOPLE,
-        "Annotators are compared on the items that they labelled, which nobody picked by the model's answers.",
-    ]
-    if plan.edition > 1:
-        assumptions.append("The tests behind the claim are exact at every sample size.")
-    if counts.lone_items:
-        assumptions.append(f"The {counts.lone_items:,} items that only one person labelled are like the rest.")
     if constant is None:
-        return Verdict(False, claim, tuple(assumptions), blank_figures(settings))
+        return AltVerdict(plan, counts, alpha, classes)
     scored = counts.items - counts.lone_items
     if not (
         plan.items <= counts.items <= plan.most_items
         and constant.against_model.items == scored
         and len(annotators) >= LEAST_ANNOTATORS
-        and (counts.classes is not None) == _by_class(plan, question)
+        and (counts.classes is not None) == by_class(plan, question)
         and all(each["items"] <= scored for each in classes.values())
         and all(settings.min_items_per_annotator <= each.items <= scored for each in annotators)
     ):
         raise ValueError("the numbers of items and annotators are not those that the plan calls for")
-
-    def paper(found: tuple[Comparison, ...]) -> PaperFigures:
-        return PaperFigures(
-            winning_rate=winning_rate(found, settings.epsilon), advantage_probability=advantage_probability(found)
-        )
-
-    figures = AltFigures(
-        epsilon=settings.epsilon,
-        scoring=scoring_of(settings, question),
-        items=scored,
-        annotators=len(annotators),
-        untested_annotators=counts.untested,
-        **paper(annotators),
-        p_value=half_p_value(annotators, settings.epsilon),
-        constant=ConstantFigures(label=constant.label, **paper(constant.against_people)),
-        constant_p_value=constant.against_model.sign_p_value,
-        models={name: paper(each) for name, each in {plan.model: annotators, **counts.other_models}.items()},
-        tables=[],
-    )
-    figures["tables"] = _tables(figures, annotators, classes)
-    worse = any(each["finding"] == "clearly worse" for each in classes.values())
-    met = max(figures["p_value"], figures["constant_p_value"]) <= alpha and not worse
-    return Verdict(met, claim, tuple(assumptions), {**figures, "classes": classes} if classes else figures)
+    return AltVerdict(plan, counts, alpha, classes, half_p_value(annotators, settings.epsilon))
 
 
 def class_figures(settings: AltTest, question: Question, counts: AltCounts, alpha: float) -> dict[str, ClassFigures]:
@@ -224,64 +181,10 @@ def class_figures(settings: AltTest, question: Question, counts: AltCounts, alph
         return {}
     found = {label: ClassFigures(items=0, model=None, people=None, finding="not shown") for label in question.labels}
     for label, each in counts.classes.items():
-        close = lead_p_value(each.in_turn, max(_CLASS_MARGIN, settings.epsilon)) <= alpha
+        close = lead_p_value(each.in_turn, max(CLASS_MARGIN, settings.epsilon)) <= alpha
         found[label] = ClassFigures(
             items=each.items, model=each.model, people=each.people, finding="close to people" if close else "not shown"
         )
     for label in clearly_worse(counts.classes, settings.epsilon, alpha):
         found[label]["finding"] = "clearly worse"
     return found
-
-
-def _claim(
-    settings: AltTest, question: Question, plan: AltPlan, counts: AltCounts, classes: dict[str, ClassFigures]
-) -> str:
-    tested = f"the {len(counts.annotators)} annotators" if counts.constant else "the annotators"
-    overall = (
-        f"it beats a fixed answer, and at least half of {tested} tested lead it in agreement with the others by less "
-        f"than {100 * settings.epsilon:g}% of items"
-    )
-    level = f"with {100 * settings.confidence:g}% confidence.{plan.scope}"
-    if unshown := [quoted(label) for label, each in classes.items() if each["finding"] != "close to people"]:
-        named = ", ".join(unshown[:_NAMED]) + f" and {len(unshown) - _NAMED:,} more" * (len(unshown) > _NAMED)
-        return (
-            f'{plan.subject} is close to people on "{question.name}" over all items: {overall}, {level} '
-            f"It is not shown to be close on {named}."
-        )
-    if _by_class(plan, question):
-        overall += f", and on each class people lead it by less than {100 * max(_CLASS_MARGIN, settings.epsilon):g}%"
-    return f'{plan.subject} can stand in for a person on "{question.name}": {overall}, {level}'
-
-
-def _tables(figures: AltFigures, annotators: tuple[Comparison, ...], classes: dict[str, ClassFigures]) -> list[Table]:
-    labellers = [*figures["models"].items(), (f'always "{figures["constant"]["label"]}"', figures["constant"])]
-    tables = [
-        Table(
-            title="The paper's figures (only the first row is tested for the certificate)",
-            columns=["labeller", "winning rate", "advantage probability"],
-            rows=[[name, each["winning_rate"], each["advantage_probability"]] for name, each in labellers],
-        ),
-        Table(
-            title="Against each annotator, busiest first",
-            columns=["", "items", "model wins", "annotator wins", "annotator's lead", "exact p-value"],
-            rows=[
-                [
-                    number,
-                    each.items,
-                    each.model_wins,
-                    each.rival_wins,
-                    each.rival_lead,
-                    lead_p_value(each, figures["epsilon"]),
-                ]
-                for number, each in enumerate(annotators, 1)
-            ],
-        ),
-    ]
-    by_class = Table(
-        title="Each class, on the items that most of the panel (people and the model) put in it",
-        columns=["class", "items", "model finds", "people find", "the model is"],
-        rows=[
-            [label, each["items"], each["model"], each["people"], each["finding"]] for label, each in classes.items()
-        ],
-    )
-    return [*tables, by_class] if classes else tables

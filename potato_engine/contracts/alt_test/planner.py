@@ -12,11 +12,13 @@ from potato_engine.contracts.alt_test.judge import (
     AltCounts,
     AltPanel,
     AltPlan,
+    AltVerdict,
     Constant,
-    blank_figures,
     judge,
 )
-from potato_engine.contracts.base import Advice, Figures, Givens, Inputs, UnplannableError, Verdict
+from potato_engine.contracts.alt_test.words import alt_words, blank_figures
+from potato_engine.contracts.base import Advice, Figures, Givens, UnplannableError, Words
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.panel.judge import source_of
 from potato_engine.contracts.panel.planner import PanelContract, PanelTest
 from potato_engine.guarantee.order import Sample
@@ -34,7 +36,7 @@ def _floor(items: int) -> str:
     return f"The test needs {LEAST_ANNOTATORS} people who each labelled {items:,} items that someone else also labelled"
 
 
-class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts]):
+class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts, AltVerdict]):
     plan_type = AltPlan
     counts_type = AltCounts
     method = (
@@ -48,7 +50,7 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts]):
         "Benjamini and Heller (2008). Screening for partial conjunction hypotheses. Biometrics 64(4).",
     )
 
-    def _votes(self, people: Mapping[str, int]) -> int:
+    def votes(self, people: Mapping[str, int]) -> int:
         return self.settings.votes or max(people.get("overlap_k", 0), LEAST_ANNOTATORS)
 
     def items_each(self, alpha: float) -> int:
@@ -56,11 +58,11 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts]):
         return max(math.ceil(np.clip(needed, *_ITEMS_EACH)), 2 * self.settings.min_items_per_annotator)
 
     def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
-        return self.labels_for(_DEFAULT_STAGES * self.items_each(1 - self.settings.confidence), self._votes(people))
+        return self.labels_for(_DEFAULT_STAGES * self.items_each(1 - self.settings.confidence), self.votes(people))
 
     def plan(self, inputs: Inputs, givens: Givens) -> AltPlan:
         own, least, each = givens.own_rows, self.settings.min_items_per_annotator, self.items_each(givens.alpha)
-        votes = self._votes(givens.people) if own is None else 2
+        votes = self.votes(givens.people) if own is None else 2
         lacking = 0 if own is None else max(LEAST_ANNOTATORS * least, len(own) + least) - givens.labels
         if own is not None and (lacking := max(lacking, (LEAST_ANNOTATORS - givens.own_annotators) * least)) > 0:
             raise UnplannableError(
@@ -87,13 +89,17 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts]):
     def blank_figures(self) -> Figures:
         return blank_figures(self.settings)
 
-    def judge(self, plan: AltPlan, counts: AltCounts, alpha: float) -> Verdict:
+    def judge(self, plan: AltPlan, counts: AltCounts, alpha: float) -> AltVerdict:
         return judge(self.settings, self.question, plan, counts, alpha)
+
+    def words(self, verdict: AltVerdict) -> Words:
+        return alt_words(self.settings, self.question, verdict)
 
 
 class AnnotatorTest(PanelTest[AltCounts]):
     def __init__(self, contract: AltTestContract, panel: AltPanel) -> None:
-        self._contract, self._panel = contract, panel
+        super().__init__(panel)
+        self._contract = contract
         self._least_each = contract.settings.min_items_per_annotator
 
     def conclusion(self, counts: AltCounts) -> Advice:

@@ -9,9 +9,11 @@ import polars as pl
 
 from potato_engine.arrays import Floats
 from potato_engine.config.cmle import MEASURED_WIDTH, Cmle, Given, Transfer, counted
-from potato_engine.contracts.ppi.findings import Findings, Gate
+from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.fixed import Stored, Whole
+from potato_engine.contracts.ppi.findings import Figure, Findings, Gate
 from potato_engine.contracts.ppi.judge import Estimator
-from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan, Record, Whole
+from potato_engine.contracts.ppi.plan import Estimand, Plan
 from potato_engine.errors import LabelError
 from potato_engine.spelling import suggest
 from potato_engine.stats.constrained_mle import (
@@ -28,15 +30,11 @@ from potato_engine.stats.interval import Interval, tail
 from potato_engine.tables.read import read_table
 from potato_engine.text import quoted
 
-UNACCEPTED = (
-    "The bounds on the judge are an assumption, so this contract cannot be met until it has "
-    "assume: judge_within_bounds. Add that, or remove the bounds."
-)
 # Of an interval's error, the share for each of the flags, a measured TPR and a measured FPR.
 _MEASURED_SHARE = 1 / 12
 
 
-class CmlePlan(Record):
+class CmlePlan(Stored):
     sample: Plan
     transferred: tuple[Whole, Whole, Whole, Whole] | None
     """The other set's true positives, false negatives, false positives and true negatives."""
@@ -59,7 +57,7 @@ def _transferred(transfer: Transfer, estimand: Estimand, folder: Path) -> tuple[
                 f"transfer. {suggest(name, table.frame.columns)}"
             )
         column = table.frame[name]
-        codes = {text: question.encode(text) for text in column.drop_nulls().unique()}
+        codes = {text: question.type.encode(text) for text in column.drop_nulls().unique()}
         return estimand.values(column.replace_strict(codes, default=None, return_dtype=pl.Float64).to_numpy())
 
     human, judge = map(failures, columns)
@@ -91,28 +89,25 @@ class Fits:
     def rejected(self, alpha: float) -> bool:
         return all(each.p_value() <= alpha for each in self.likelihoods)
 
-    def __str__(self) -> str:
-        return f"TPR {percents(self.tpr)} and FPR {percents(self.fpr)}"
 
-
-def percents(bounds: Bounds) -> str:
-    return f"{100 * bounds[0]:.3g}–{100 * bounds[1]:.3g}%"
-
-
-class Constrained:
+class Constrained(Verdict):
     """What a plan and its counts show. Raises ValueError if they do not fit the contract."""
 
-    def __init__(self, settings: Cmle, estimand: Estimand, plan: CmlePlan, counts: Counts) -> None:
+    def __init__(self, settings: Cmle, plan: CmlePlan, estimator: Estimator, alpha: float) -> None:
         regions = plan.sample.regions
         if (plan.transferred is None) != (settings.transfer is None) or len(regions) != 1 or not regions[0].split:
             raise ValueError("the plan does not fit the contract")
-        self.settings, self.plan, self.estimator = settings, plan, Estimator(estimand, plan.sample, counts)
-        # The level of each end of the bounds and of the flags, and what that leaves for the labels.
-        self._level = self._labels_level = tail(settings.confidence)
-        if plan.sample.edition > 1:
-            self._level *= _MEASURED_SHARE if settings.measured else FLAGS_SHARE
-            self._labels_level -= 3 * self._level * settings.measured
+        self.settings, self.plan, self.estimator, self.alpha = settings, plan, estimator, alpha
+        self._level, self._labels_level = self._levels()
         self.fits = self.fitted()
+        self.findings = self._findings()
+
+    def _levels(self) -> tuple[float, float]:
+        """The level of each end of the bounds and of the flags, and what that leaves for the labels."""
+        whole = tail(self.settings.confidence)
+        if not self.settings.measured:
+            return whole * FLAGS_SHARE, whole
+        return whole * _MEASURED_SHARE, whole - 3 * (whole * _MEASURED_SHARE)
 
     def fitted(self, width: float | None = None, alpha: float | None = None) -> Fits:
         """With the config's bounds, or all widened by `width`. Measured ones may each miss with chance `alpha`."""
@@ -149,38 +144,36 @@ class Constrained:
 
     def interval(self, fits: Fits, free: Interval) -> Interval:
         """`free` is the interval with no assumption."""
-        if self.plan.sample.edition > 1:
-            return narrowed(free, fits.likelihoods[0], self._level)
-        ends = [each.limit(end, self.settings.confidence) for each in fits.likelihoods for end in (0.0, 1.0)]
-        ends += fits.within((free.low, free.high), self._level) or ()
-        return Interval(fits.likelihoods[0].estimate, min(ends), max(ends))
+        return narrowed(free, fits.likelihoods[0], self._level)
 
-    def refuted(self, alpha: float) -> bool:
-        return self.settings.bounded and self.estimator.complete and self.fits.rejected(alpha)
+    @property
+    def met(self) -> bool:
+        return self.findings.met
 
-    def findings(self, alpha: float) -> Findings:
-        settings, findings = self.settings, self.estimator.findings(alpha)
+    @property
+    def refuted(self) -> bool:
+        return self.settings.bounded and self.estimator.complete and self.fits.rejected(self.alpha)
+
+    def _free(self, figure: Figure) -> Figure:
+        """The interval with no assumption, at the level that measured bounds leave to the labels."""
+        if not self.settings.measured:
+            return figure
+        low, high = self._exact(self._labels_level)
+        return replace(figure, low=min(low, figure.estimate), high=max(high, figure.estimate))
+
+    def _findings(self) -> Findings:
+        settings, findings = self.settings, self.estimator.findings(self.alpha)
         if not settings.bounded:
             return findings
         # The bounds are on this pool's judge, so nothing is said of a population.
-        free = replace(findings.figures[0], population=None)
-        if self.plan.sample.edition > 1 and settings.measured:
-            low, high = self._exact(self._labels_level)
-            free = replace(free, low=min(low, free.estimate), high=max(high, free.estimate))
+        free = self._free(replace(findings.figures[0], population=None))
         within = replace(free, **vars(self.interval(self.fits, free)), conditional=True)
         free = replace(free, name=f"{free.name}, with no assumption")
         gates = [replace(gate, name=free.name) for gate in findings.gates]
         findings = replace(findings, figures=[within, free], promised=[free], gates=gates)
-        if self.refuted(alpha):
-            tp, fn, fp, tn, _, _ = self._tables[0]
-            obstacle = (
-                f"The sample rejects the bounds ({self.fits}): the judge flagged {tp:,} of {tp + fn:,} failures, "
-                f"{fp:,} of {fp + tn:,} other items and {free.machine_only:.1%} of the pool. Widen or remove them."
-            )
-            return replace(findings, obstacle=obstacle)
-        if not settings.assume:
-            return replace(findings, obstacle=UNACCEPTED)
-        return replace(findings, promised=[within], gates=[self._gate(within.name, alpha) for _ in gates])
+        if self.refuted or not settings.assume:
+            return replace(findings, blocked=True)
+        return replace(findings, promised=[within], gates=[self._gate(within.name, self.alpha) for _ in gates])
 
     def _gate(self, name: str, alpha: float) -> Gate:
         """Half of α goes to the labels alone, and half to the flags and any measured rates."""

@@ -1,26 +1,29 @@
 """Not trusted: the size of a `cmle` sample, which `ppi` plans and advises on, and figures for simulations."""
 
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.cmle import Cmle
 from potato_engine.config.ppi import Ppi
-from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Method, Test, Verdict
-from potato_engine.contracts.cmle.judge import UNACCEPTED, CmlePlan, Constrained, plan_for
-from potato_engine.contracts.cmle.wording import verdict
-from potato_engine.contracts.ppi.advice import against, check_reach
-from potato_engine.contracts.ppi.contract import PpiContract, RateTest
-from potato_engine.contracts.ppi.drawn import Drawn
+from potato_engine.contracts.base import Advice, Figures, Givens, Method, Words
+from potato_engine.contracts.cmle.judge import CmlePlan, Constrained, plan_for
+from potato_engine.contracts.cmle.words import UNACCEPTED, cmle_words, obstacle
+from potato_engine.contracts.fixed import FixedContract, FixedTest
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.ppi.advice import against, check_reach, shortfall
+from potato_engine.contracts.ppi.contract import PpiContract
+from potato_engine.contracts.ppi.method import described
 from potato_engine.contracts.ppi.plan import Counts
-from potato_engine.contracts.ppi.sample import units_of
 from potato_engine.guarantee.order import Sample
 from potato_engine.stats.constrained_mle import denoised
 
 
-class CmleContract(Contract[Cmle, CmlePlan, Counts]):
+class CmleContract(FixedContract[Cmle, CmlePlan, Counts, Constrained]):
+    plain_type = PpiContract
+    constrained_type = Constrained
     plan_type = CmlePlan
     counts_type = Counts
     method = (
@@ -37,7 +40,7 @@ class CmleContract(Contract[Cmle, CmlePlan, Counts]):
     @cached_property
     def plain(self) -> PpiContract:
         """The same rate with no bounds on the judge."""
-        return PpiContract(Ppi.like(self.settings), self.question)
+        return self.plain_type(Ppi.like(self.settings), self.question)
 
     def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
         return self.plain.needs(inputs, givens)
@@ -57,32 +60,38 @@ class CmleContract(Contract[Cmle, CmlePlan, Counts]):
     def planned_labels(self, plan: CmlePlan) -> int:
         return self.plain.planned_labels(plan.sample)
 
-    def _read(self, plan: CmlePlan, counts: Counts) -> Constrained:
-        return Constrained(self.settings, self.plain.estimand, plan, counts)
+    def open(self, plan: CmlePlan, inputs: Inputs, sample: Sample) -> FixedTest[Counts, Constrained]:
+        drawn = self.plain.draw(plan.sample, inputs, sample)
 
-    def open(self, plan: CmlePlan, inputs: Inputs, sample: Sample) -> RateTest:
-        drawn = Drawn(plan.sample, units_of(self.plain.estimand, inputs), sample)
+        def advice(counts: Counts) -> Advice:
+            found = self.judge(plan, counts, plan.sample.alpha)
+            return (
+                Advice(True, obstacle(found))
+                if found.findings.blocked
+                else shortfall(found.findings, len(drawn.all_rows))
+            )
+
         warning = UNACCEPTED if self.settings.bounded and not self.settings.assume else ""
-        return RateTest(drawn, lambda counts: self._read(plan, counts).findings(plan.sample.alpha), warning)
+        compared = partial(self._against, drawn.units.said == 0)
+        return FixedTest(drawn.design, drawn.all_rows, sample.own, drawn.count, advice, compared, warning)
 
-    def judge(self, plan: CmlePlan, counts: Counts, alpha: float) -> Verdict:
-        return verdict(self._read(plan, counts), alpha)
+    def judge(self, plan: CmlePlan, counts: Counts, alpha: float) -> Constrained:
+        return self.constrained_type(self.settings, plan, self.plain.estimator(plan.sample, counts), alpha)
 
-    def described(self, plan: CmlePlan, counts: Counts) -> Method:
+    def words(self, verdict: Constrained) -> Words:
+        return cmle_words(verdict)
+
+    def described(self, verdict: Constrained) -> Method:
         if not self.settings.bounded:
-            return self.plain.described(plan.sample, counts)
-        gate = " The gate was a finite-sample one-sided test." * self.settings.gated
+            return described(verdict.estimator)
+        gate = " The gate was a finite-sample one-sided test." if self.settings.gated else ""
         return Method(self.method + gate, self.citations)
 
     def blank_figures(self) -> Figures:
         return {**self.plain.blank_figures(), "bounds": None}
 
-    def truth_figures(
-        self, plan: CmlePlan, counts: Counts, test: Test[Counts], truth: Floats, labelled: Mask
-    ) -> Figures:
-        assert isinstance(test, RateTest)
-        findings, fits = test.find(counts), self._read(plan, counts).fits
-        failed, flagged = self.plain.estimand.values(truth), test.drawn.units.said == 0
+    def _against(self, flagged: Mask, verdict: Constrained, truth: Floats) -> Figures:
+        findings, fits, failed = verdict.findings, verdict.fits, self.plain.estimand.values(truth)
         tpr, fpr = (float(flagged[failed == value].sum() / max((failed == value).sum(), 1)) for value in (1, 0))
         return {
             **against(findings, [float(np.nanmean(failed))] * len(findings.figures)),

@@ -1,6 +1,7 @@
 """Trusted: how far a model's probabilities are from a sample's votes, and the verdict on that."""
 
 import math
+from dataclasses import dataclass
 from typing import Annotated, Literal, TypedDict
 
 import numpy as np
@@ -8,9 +9,8 @@ from pydantic import BaseModel, Field
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.panel import Distributional
-from potato_engine.config.question import Question
 from potato_engine.contracts.base import Verdict
-from potato_engine.contracts.panel.judge import SAME_PEOPLE, Panel, PanelPlan, Table
+from potato_engine.contracts.panel.judge import Panel, PanelPlan
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine
@@ -27,7 +27,6 @@ from potato_engine.stats.label_distribution import (
     upper_bound,
 )
 
-_NAMES = {"jensen_shannon": "Jensen–Shannon", "total_variation": "total variation", "squared": "root mean square"}
 # Under the root of `squared`, a margin of 0.15 is only 0.0225.
 DEFAULT_MARGIN = {"jensen_shannon": 0.05, "total_variation": 0.05, "squared": 0.15}
 
@@ -81,9 +80,6 @@ class DistributionFigures(TypedDict):
     constant_distance: float
 
 
-BLANK_FIGURES: dict[str, None] = dict.fromkeys(("distance", "distance_high", "ceiling"))
-
-
 class DistributionPanel(Panel[DistributionCounts]):
     plan: DistributionPlan
 
@@ -112,7 +108,7 @@ class DistributionPanel(Panel[DistributionCounts]):
             excesses=published(ours - theirs),
             ceiling=round(theirs.mean(), 9),
             scores=tuple(_score(name, model, splits) for name, model in labellers),
-            rivals=self._rivals(splits, rows) if self.plan.edition > 1 else None,
+            rivals=self._rivals(splits, rows) if self.plan.thorough else None,
         )
 
     def _rivals(self, splits: Splits, rows: Ints) -> Rivals:
@@ -162,7 +158,7 @@ def figures_of(
         raise ValueError("the number of votes is not the contract's")
     if not counts.scores:
         raise ValueError("the models' scores are missing")
-    if (counts.rivals is None) != (plan.edition == 1) or not all(
+    if (counts.rivals is not None) != plan.thorough or not all(
         values is None or (len(values) == plan.items and max(values) <= 1) for values in counts.rivals or ()
     ):
         raise ValueError("the model must be compared with simpler labellers on every item")
@@ -188,73 +184,34 @@ def within(high: float, limit: float | None) -> bool:
     return limit is None or high <= limit
 
 
+@dataclass(frozen=True)
+class DistributionVerdict(Verdict):
+    plan: DistributionPlan
+    counts: DistributionCounts
+    alpha: float
+    figures: DistributionFigures | None
+    """None until the sample is complete."""
+
+    @property
+    def p_values(self) -> dict[str, float | None]:
+        """Against the simpler labellers."""
+        if (rivals := self.counts.rivals) is None:
+            return {}
+        return {"top_label_p_value": rivals.top_label_p_value, "constant_p_value": rivals.constant_p_value}
+
+    @property
+    def met(self) -> bool:
+        """Every part must pass, so each may use the whole α (an intersection-union test)."""
+        return (
+            (figures := self.figures) is not None
+            and within(figures["distance_high"], figures["max_distance"])
+            and within(figures["excess_high"], figures["margin"])
+            and all((p_value or 0) <= self.alpha for p_value in self.p_values.values())
+        )
+
+
 def judge(
-    settings: Distributional, question: Question, plan: DistributionPlan, counts: DistributionCounts, alpha: float
-) -> Verdict:
-    claim = _claim(settings, question, plan, counts)
-    assumptions: tuple[str, ...] = (SAME_PEOPLE, "The votes on an item are like independent draws from those people.")
-    if plan.edition > 1:
-        assumptions += ("The bounds are proved for every sample size.",)
-    if not counts.distances:
-        return Verdict(False, claim, assumptions, BLANK_FIGURES)
-    figures = figures_of(settings, plan, counts, alpha)
-    chance = (
-        {}
-        if counts.rivals is None
-        else {
-            "top_label_p_value": counts.rivals.top_label_p_value,
-            "constant_p_value": counts.rivals.constant_p_value,
-        }
-    )
-    # Every part must pass, so each may use the whole α (an intersection-union test).
-    met = (
-        within(figures["distance_high"], figures["max_distance"])
-        and within(figures["excess_high"], figures["margin"])
-        and all((p_value or 0) <= alpha for p_value in chance.values())
-    )
-    return Verdict(met, claim, assumptions, {**figures, **chance, "tables": _tables(figures, counts)})
-
-
-def _claim(settings: Distributional, question: Question, plan: DistributionPlan, counts: DistributionCounts) -> str:
-    votes = counts.votes or plan.votes
-    metric = metric_of(settings, plan, votes)
-    distance, margin = gates(settings, metric)
-    if metric == "squared":
-        measure, people = "their root mean square distance from people's true split", f"{votes} people's votes"
-    else:
-        measure, people = f"their mean {_NAMES[metric]} distance from {votes} people's votes", ""
-    limits = [] if distance is None else [f"at most {distance:g}"]
-    if margin is not None:
-        noise = f"that of {people}" if people else "people's own, each measured against half of the votes"
-        limits.append(f"at most {margin:g} above {noise}")
-    closer = ""
-    if plan.edition > 1:
-        top = "" if counts.rivals and counts.rivals.top_label is None else "its top label alone and than "
-        closer = f", and they are closer to people than {top}their own average for every item"
-    return (
-        f'{plan.subject} gives probabilities on "{question.name}" that follow how people split: {measure} is '
-        f"{' and '.join(limits)}{closer}, with {100 * settings.confidence:g}% confidence.{plan.scope}"
-    )
-
-
-def _tables(figures: DistributionFigures, counts: DistributionCounts) -> list[Table]:
-    metric = figures["metric"]
-    rows: list[list[str | float | None]] = [
-        [score.labeller, score.distance, score.beside_people, on_scale(score.squared, "squared")]
-        for score in counts.scores
-    ]
-    if metric == "squared":
-        columns = ["labeller", "to the true split"]
-        rows = [[row[0], row[-1]] for row in rows] + [[f"{counts.votes} people (the ceiling)", figures["ceiling"]]]
-    else:
-        columns = ["labeller", "to all the votes", "to half of them", "root mean square"]
-        rows.append(["the other half (the ceiling)", None, figures["ceiling"], None])
-    bounds: list[list[str | float | None]] = [
-        ["distance", figures["distance"], figures["distance_high"], figures["max_distance"]],
-        ["excess over the ceiling", figures["excess"], figures["excess_high"], figures["margin"]],
-    ]
-    title = f"{_NAMES[metric][0].upper()}{_NAMES[metric][1:]} distance on {figures['items']:,} items"
-    return [
-        {"title": "Bounds", "columns": ["", "estimate", "upper bound", "limit"], "rows": bounds},
-        {"title": title, "columns": columns, "rows": rows},
-    ]
+    settings: Distributional, plan: DistributionPlan, counts: DistributionCounts, alpha: float
+) -> DistributionVerdict:
+    figures = figures_of(settings, plan, counts, alpha) if counts.distances else None
+    return DistributionVerdict(plan, counts, alpha, figures)

@@ -8,18 +8,20 @@ from dataclasses import replace
 import numpy as np
 
 from potato_engine.config.panel import Distributional
-from potato_engine.contracts.base import Advice, Figures, Givens, Inputs, UnplannableError, Verdict
+from potato_engine.contracts.base import Advice, Figures, Givens, UnplannableError, Words
 from potato_engine.contracts.distributional.judge import (
-    BLANK_FIGURES,
     DEFAULT_MARGIN,
     DistributionCounts,
     DistributionPanel,
     DistributionPlan,
+    DistributionVerdict,
     figures_of,
     gates,
     judge,
     within,
 )
+from potato_engine.contracts.distributional.words import BLANK_FIGURES, distribution_words
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.panel.judge import answers_of, source_of
 from potato_engine.contracts.panel.planner import PanelContract, PanelTest
 from potato_engine.guarantee.order import Sample
@@ -32,7 +34,7 @@ _SEARCHED_ITEMS = 100_000
 _NO_PROBABILITIES = "The source gives no probabilities, so each answer counts as certain. Use one that does."
 
 
-class DistributionalContract(PanelContract[Distributional, DistributionPlan, DistributionCounts]):
+class DistributionalContract(PanelContract[Distributional, DistributionPlan, DistributionCounts, DistributionVerdict]):
     plan_type = DistributionPlan
     counts_type = DistributionCounts
     method = (
@@ -45,7 +47,7 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
         "Waudby-Smith and Ramdas (2024). Estimating means of bounded random variables by betting. JRSS B 86(1).",
     )
 
-    def _votes(self, people: Mapping[str, int]) -> int:
+    def votes(self, people: Mapping[str, int]) -> int:
         return self.settings.votes or people.get("distribution_k", _DEFAULT_VOTES)
 
     def _noise(self, inputs: Inputs, votes: int) -> float:
@@ -67,12 +69,12 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
         return bisect_left(sizes, True, 1, most, key=lambda size: upper_bound(np.zeros(size), metric, alpha) <= limit)
 
     def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
-        votes = self._votes(people)
+        votes = self.votes(people)
         least = self._least_items(inputs, votes, 1 - self.settings.confidence)
         return self.labels_for(max(_DEFAULT_ITEMS, 2 * least), votes)
 
     def plan(self, inputs: Inputs, givens: Givens) -> DistributionPlan:
-        votes = typical = self._votes(givens.people)
+        votes = typical = self.votes(givens.people)
         if givens.own_rows is not None and self.settings.votes is None:
             votes, typical = 2, givens.labels // max(len(givens.own_rows), 1)
             if typical < votes:
@@ -99,15 +101,19 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
     def blank_figures(self) -> Figures:
         return dict(BLANK_FIGURES)
 
-    def judge(self, plan: DistributionPlan, counts: DistributionCounts, alpha: float) -> Verdict:
-        return judge(self.settings, self.question, plan, counts, alpha)
+    def judge(self, plan: DistributionPlan, counts: DistributionCounts, alpha: float) -> DistributionVerdict:
+        return judge(self.settings, plan, counts, alpha)
+
+    def words(self, verdict: DistributionVerdict) -> Words:
+        return distribution_words(self.settings, self.question, verdict)
 
 
 class DistributionTest(PanelTest[DistributionCounts]):
     _panel: DistributionPanel
 
     def __init__(self, settings: Distributional, panel: DistributionPanel) -> None:
-        self._settings, self._panel = settings, panel
+        super().__init__(panel)
+        self._settings = settings
 
     def conclusion(self, counts: DistributionCounts) -> Advice:
         if counts.lone_items:

@@ -8,9 +8,9 @@ from scipy.special import expit, logit
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Inputs
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.planner import content_for
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.guarantee.ladder import most_wrong
 from potato_engine.scoring import learner
 

@@ -1,26 +1,30 @@
-"""Joins the judge and the running test for the engine, which has `planner` plan each round."""
+"""Joins the judge, the running test and the words for the engine."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Mask
-from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Test, Verdict
+from potato_engine.contracts.base import Budget, Figures, Givens, Test, Words
 from potato_engine.contracts.finish import judge
 from potato_engine.contracts.finish.judge import Counts, Plan
 from potato_engine.contracts.finish.running import Finishing
+from potato_engine.contracts.finish.words import finish_words
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.contracts.selective_risk import choice
+from potato_engine.contracts.selective_risk.keeping import KeepingContract
+from potato_engine.contracts.selective_risk.verdict import KeptVerdict
 from potato_engine.guarantee.ladder import most_wrong
 from potato_engine.guarantee.order import Sample
 
 _LEAST_DEV = 20  # labels that do as well as a first round
 
 
-class FinishContract(Contract[SelectiveRisk, Plan, Counts]):
+class FinishContract(KeepingContract[Plan, Counts]):
     plan_type = Plan
     counts_type = Counts
-    sequential = keeps_answers = finishes = True
     method = (
         "Machine answers were committed in a recorded order, and people then labelled each, blind, with a fixed "
         "probability. The answers before a preset number of errors was found were kept, and people labelled the "
@@ -28,13 +32,17 @@ class FinishContract(Contract[SelectiveRisk, Plan, Counts]):
     )
     citations = ()
 
+    def terms(self) -> dict[str, Any]:
+        """What the learner reads may change between rounds, since its commitments are on record."""
+        return {name: value for name, value in super().terms().items() if name not in ("learn", "features")}
+
+    def columns(self) -> list[str]:
+        return self.settings.model_copy(update={"features": ()}).columns()
+
     def dev_labels(self, inputs: Inputs, budget: int, fraction: float | None) -> int:
         """Only a cascade needs any, to know which items go on to its later tiers."""
         routes = choice.is_cascade(self.settings, inputs.machine)
         return choice.dev_labels(self.settings, inputs, budget, fraction) if routes else 0
-
-    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
-        return choice.needs(self.settings, inputs, givens)
 
     def plan(self, inputs: Inputs, givens: Givens) -> Plan:
         size = len(inputs.pool)
@@ -44,21 +52,46 @@ class FinishContract(Contract[SelectiveRisk, Plan, Counts]):
     def planned_labels(self, plan: Plan) -> int:
         return plan.pool
 
+    def room(self, plan: Plan, budget: Budget) -> int:
+        """A budget only pauses it."""
+        return max(0, budget.cap(plan.pool) - budget.promised)
+
     def open(self, plan: Plan, inputs: Inputs, sample: Sample) -> Finishing:
         if plan.pool != len(inputs.pool):
             raise ValueError("the plan misstates the size of the pool")
         return Finishing(self.settings, plan, inputs, sample)
 
-    def judge(self, plan: Plan, counts: Counts, alpha: float) -> Verdict:
-        return judge.verdict(self.settings, self.question, plan, counts, alpha)
+    def judge(self, plan: Plan, counts: Counts, alpha: float) -> KeptVerdict[Plan, Counts]:
+        return judge.verdict(self.settings, plan, counts, alpha)
 
-    def blank_figures(self) -> Figures:
-        return {"threshold": None, "coverage": 0.0, "kept": 0, "curve": []}
+    def words(self, verdict: KeptVerdict[Plan, Counts]) -> Words:
+        return finish_words(self.question, verdict)
 
-    def truth_figures(self, plan: Plan, counts: Counts, test: Test[Counts], truth: Floats, labelled: Mask) -> Figures:
+    def audit_error(self, verdict: KeptVerdict[Plan, Counts]) -> None:
+        return None
+
+    def why_no_rule(self) -> str:
+        return (
+            "scope: dataset checks this pool's answers, and gives no rule for other items. Add them to data_files "
+            "and run `label run --new-test`, or add a selective_risk contract with scope: kept."
+        )
+
+    def gains_from_new_test(self) -> bool:
+        """It cannot fail, so a new test would only ask for its checks again."""
+        return False
+
+    def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
+        from potato_engine.contracts.finish.totals import forecast
+
+        return [forecast(self.settings, outlooks, accuracy)]
+
+    def truth_figures(
+        self, verdict: KeptVerdict[Plan, Counts], test: Test[Counts], truth: Floats, labelled: Mask
+    ) -> Figures:
         assert isinstance(test, Finishing)
+        plan, counts = verdict.plan, verdict.counts
         kept = test.kept(counts, test.inputs)
-        if kept is None or counts.kept + counts.people + counts.blank < plan.pool:
+        if kept is None or not verdict.met:
             return {"true_error": None, "false_claim": False}
         rows = np.flatnonzero(kept.keep & ~labelled)
         wrong = int(self.settings.is_wrong(self.question, kept.label[rows], truth[rows]).sum())

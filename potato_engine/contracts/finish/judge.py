@@ -10,9 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Figures, Inputs, Kept, Test, Verdict
+from potato_engine.contracts.base import Kept, Test
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.selective_risk.verdict import KeptVerdict
 from potato_engine.guarantee import checks, order
 from potato_engine.guarantee.checks import Checking
 from potato_engine.guarantee.ladder import most_wrong
@@ -127,10 +128,10 @@ class Commitments(Test[Counts]):
         label[self.rows], source[self.rows] = self.answers, self.sources
         score[self.rows] = np.arange(len(self.rows), 0, -1)
         confidence = np.where(label == overall.label, overall.confidence, np.nan)
-        return Kept(self._keep(counts.standing), label, source, score, confidence)
+        return Kept(self._keep(counts.standing), label, source, score, confidence, any_part=True)
 
 
-def verdict(settings: SelectiveRisk, question: Question, plan: Plan, counts: Counts, alpha: float) -> Verdict:
+def verdict(settings: SelectiveRisk, plan: Plan, counts: Counts, alpha: float) -> KeptVerdict[Plan, Counts]:
     if plan.most_wrong > most_wrong(settings.error, plan.pool):
         raise ValueError("the plan allows more wrong labels than the contract")
     checks.check(Checking(counts.rate, counts.allowed), plan.most_wrong, alpha)
@@ -142,30 +143,4 @@ def verdict(settings: SelectiveRisk, question: Question, plan: Plan, counts: Cou
         raise ValueError("more answers are kept than stand unchecked")
     if (done := counts.kept + counts.people + counts.blank) > plan.pool:
         raise ValueError("more items have a label than the pool has")
-    met = done == plan.pool
-    figures: Figures = {
-        "threshold": None,
-        "coverage": counts.kept / plan.pool if met else 0.0,
-        "kept": counts.kept if met else 0,
-        "curve": [],
-        "by_people": counts.people,
-        "most_wrong": plan.most_wrong,
-        "found": f"People checked {counts.checks:,} of the machine's first {counts.standing:,} answers at random. "
-        f"{counts.failed:,} failed, of {counts.allowed:,} allowed.",
-    }
-    assumptions = [settings.meaning_of_wrong(question)]
-    if counts.blank:
-        assumptions.append(f"People could not tell on {counts.blank:,} items, which have no label.")
-    claim = _claim(settings, plan, counts if met else None) + question.leeway(settings.tolerance)
-    return Verdict(met, claim, tuple(assumptions), figures, merit=counts.kept)
-
-
-def _claim(settings: SelectiveRisk, plan: Plan, counts: Counts | None) -> str:
-    labelled = f"Label all {plan.pool:,} items"
-    if counts:
-        share = f"{plan.pool - counts.blank:,} of" if counts.blank else "All"
-        labelled = f"{share} {plan.pool:,} items are labelled, {counts.people:,} by people"
-    return (
-        f"{labelled}: at most {plan.most_wrong:,} wrong ({100 * settings.error:g}% of the whole output), "
-        f"with {100 * settings.confidence:g}% confidence."
-    )
+    return KeptVerdict(settings, plan, counts, done == plan.pool, counts.kept, plan.pool)

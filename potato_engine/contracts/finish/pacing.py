@@ -23,16 +23,16 @@ _LEAST_KEPT = 0.4  # the share of the pool that the usual checking rate assumes 
 
 
 class _Manner(NamedTuple):
-    """What follows from where the first labels are."""
+    """The pacing's constants for one way of placing the first labels."""
 
     pilot: float
-    """Their number, over the root of the pool's size."""
+    """The number of first labels, over the root of the pool's size."""
     rate: float
     """The usual checking rate is (z · this / √items)^(2/3)."""
     slack: float
     """A rate nearer the usual one is taken unless it is expected to cost this share more."""
     hope: float
-    """By how many doubts the risks are likely too high."""
+    """How far the learner overstates its risks, in standard errors."""
 
 
 _MANNERS = {True: _Manner(0.65, 0.95, 0.03, 0.0), False: _Manner(0.4, 0.8, 0.1, 0.5)}
@@ -54,7 +54,7 @@ def _errors_left(checking: Checking, found: Ints, quantiles: Floats) -> Floats:
 
 
 def _doubt(labels: int) -> float:
-    """About how far off the risks may be, in log-odds."""
+    """The rough standard error of the learner's risks after so many labels, in log-odds."""
     return 4 / math.sqrt(labels + 10)
 
 
@@ -100,17 +100,21 @@ class Step(NamedTuple):
 
 
 def step(risk: Floats, checking: Checking, found: Ints, rounds: int, labels: int, rng: np.random.Generator) -> Step:
-    """The first of so many `rounds`. The last leaves no item open."""
+    """What to commit and to ask now, with so many `rounds` left. The last round leaves no item open."""
     size, margin = risk.shape[1], math.exp(1.5 * _doubt(labels))
     errors = _errors_left(checking, found, np.array([0.02, 0.5, 0.8, 0.999])) * [1 / margin, 1, margin, 2 * margin]
     surely, likely, possibly, conceivably = _reach(risk, errors).astype(int).tolist()
-    for left in range(rounds, 1, -1) if surely < size else ():
+    last = Step(conceivably, np.arange(conceivably, size))
+    if surely >= size:
+        return last
+    for left in range(rounds, 1, -1):
         commit, least = int(likely * _COMMIT_PACE / left), min(_LEAST_ROUND, (size - likely) // 3)
         # While nearly all answers look bad, the learner has more to gain than a check has to tell.
-        commit *= left <= 3 or likely >= size / 5
+        if left > 3 and likely < size / 5:
+            commit = 0
         hard = max(size - possibly, least)
         count = max(int(hard * _ASK_PACE / left), least)
         if count + commit * checking.rate >= _LEAST_ROUND:
             # Drawn from a wider band than the very least sure, which are much alike and teach less.
             return Step(commit, size - 1 - rng.permutation(min(int(2 * count), hard))[:count])
-    return Step(conceivably, np.arange(conceivably, size))
+    return last

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Inputs
 from potato_engine.contracts.earlier import EarlierWaves
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.judge import NO_CHECKING, Plan
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.guarantee.checks import Checking
 from potato_engine.ledger.records import Committed, encode_lines, identity
 from potato_engine.scoring import learner
@@ -89,11 +89,8 @@ def _guess_for(settings: SelectiveRisk, part: Part, shuffled: Ints, seed: int) -
 def content_for(settings: SelectiveRisk, inputs: Inputs) -> Content:
     if not settings.learn:
         return Content()
-    key = Content, *settings.columns()
-    if key not in inputs.machine.cache:
-        inputs.machine.cache[key] = content_of(inputs.pool, settings.columns(), inputs.vectors())
-    found: Content = inputs.machine.cache[key]
-    return found
+    columns = settings.columns()
+    return inputs.machine.remember((Content, *columns), lambda: content_of(inputs.pool, columns, inputs.vectors()))
 
 
 def plan_round(now: Situation, progress: Progress) -> list[Committed]:
@@ -134,7 +131,7 @@ def plan_round(now: Situation, progress: Progress) -> list[Committed]:
 
 
 def _step(now: Situation, risk: Floats, learning: bool) -> tuple[Checking, pacing.Step, int]:
-    """Also the labels that are expected after this round's."""
+    """The way of checking, this round's step, and the labels that are expected after it."""
     first, found = now.parts[0], np.array([part.found for part in now.parts])
     # An earlier wave's labels say less of this one's risks than its own do.
     labels = len(first.labels) + (len(first.earlier.labels) // 4 if first.earlier else 0)

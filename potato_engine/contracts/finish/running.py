@@ -1,11 +1,12 @@
 """A data set being finished: what people label next, when a round is due, and how many labels are likely left."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
 from potato_engine.arrays import Ints, Mask
-from potato_engine.contracts.base import Advice, Request
+from potato_engine.contracts.base import Advice, Peer, Request, RoundPlanner
 from potato_engine.contracts.finish.judge import Commitments
 from potato_engine.guarantee import order
 from potato_engine.guarantee.votes import Evidence
@@ -40,7 +41,7 @@ class Finishing(Commitments):
         return evidence.labelled[rows] | evidence.given[rows]
 
     def _failed(self, evidence: Evidence) -> Mask:
-        """For each check. One that is still out has not failed yet."""
+        """For each check, whether it has failed. One that is still out has not."""
         return self._done(evidence, self.rows[self.checks]) & ~self.confirmed(evidence)
 
     def found(self, evidence: Evidence) -> int:
@@ -50,20 +51,48 @@ class Finishing(Commitments):
         """Whether a check has come back. Until then the labels have only taught the learner."""
         return bool(self._done(evidence, self.rows[self.checks]).any())
 
+    def is_spent(self, evidence: Evidence, most: int, *, sampled: bool, begun: bool) -> bool:
+        return self.has_read(evidence) or not self.goes_on(evidence)
+
+    def goes_on(self, evidence: Evidence) -> bool:
+        return not self.is_closed(evidence) or bool(len(self._lacking(evidence)))
+
     def is_closed(self, evidence: Evidence) -> bool:
         """No more will be committed."""
         return bool(self.rounds) and (self.rounds[-1].last or self.found(evidence) > self.checking.allowed)
 
     def is_due(self, evidence: Evidence) -> bool:
-        """Whether the next round may be planned."""
         if not self.rounds or self.is_closed(evidence):
             return not self.rounds
         latest = self.rounds[-1]
         size = len(latest.asked) // 8 + np.count_nonzero(self.checks >= len(self.rows) - len(latest.items) // 8)
         return bool((~self._done(evidence, self._queue)).sum() <= min(_STRAGGLER_SHARE * size, _MOST_STRAGGLERS))
 
+    def next_round(self, peers: Sequence[Peer], alpha: float, coins: int) -> RoundPlanner:
+        # Imported here because the learner is slow to load.
+        from potato_engine.contracts.finish import planner
+
+        parts = []
+        for number, test, evidence, labels, earlier in peers:
+            assert isinstance(test, Finishing)
+            parts.append(planner.Part(number, test.inputs, labels, test.found(evidence), earlier))
+        situation = planner.Situation(
+            settings=self.settings,
+            plan=self.plan,
+            alpha=alpha,
+            number=len(self.rounds) + 1,
+            follows=self.rounds[-1].name if self.rounds else 0,
+            coins=coins,
+            checking=self.checking if len(self.rows) else None,
+            open=self.open_rows(peers[0].evidence),
+            fresh=self.sample.fresh,
+            parts=parts,
+            seed=order.stream_seed(self.sample.seed, "planner")[0],
+        )
+        return partial(planner.plan_round, situation)
+
     def open_rows(self, evidence: Evidence) -> Mask:
-        """Those that no round has taken and no person has begun."""
+        """The rows that no round has taken and no person has begun."""
         begun = np.fromiter(evidence.votes, dtype=np.int64)
         return ~(self._mask(self.rows, self.asked, begun) | evidence.given)
 
@@ -79,6 +108,12 @@ class Finishing(Commitments):
 
     def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
         return Request(self._lacking(evidence)[: left if size is None else min(left, size)])
+
+    def beyond_budget(self, evidence: Evidence, size: int | None) -> Request:
+        return self.wants(evidence, len(self.inputs.pool), size)
+
+    def labels_in_all(self, evidence: Evidence, labelled: int) -> int | None:
+        return labelled + self.advise(evidence, 0).labels_to_finish if len(self.rows) else None
 
     def advise(self, evidence: Evidence, left: int) -> Advice:
         least, closed = len(self._lacking(evidence)), self.is_closed(evidence)

@@ -7,8 +7,8 @@ import numpy as np
 from potato_engine.arrays import Floats
 from potato_engine.contracts.base import Advice, Figures
 from potato_engine.contracts.metrics.judge import Findings
-from potato_engine.contracts.metrics.wording import Wording, number, span
-from potato_engine.contracts.ppi.advice import remedy_for, too_far
+from potato_engine.contracts.metrics.words import Wording, number, span
+from potato_engine.contracts.shortfall import remedy_for, too_far
 from potato_engine.stats.quality import Key
 from potato_engine.stats.resampling import Labelled
 

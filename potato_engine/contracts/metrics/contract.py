@@ -1,28 +1,29 @@
 """The `metrics` contract: its planner, sample, judge and advice, joined for the engine."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 import numpy as np
 
-from potato_engine.arrays import Floats, Mask
+from potato_engine.arrays import Mask
 from potato_engine.config.metrics import Metrics
-from potato_engine.contracts import prefixes
-from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Method, Test, UnplannableError, Verdict
-from potato_engine.contracts.fixed import FixedTest
-from potato_engine.contracts.metrics import advice, planner, wording
+from potato_engine.contracts.base import (
+    Figures,
+    Givens,
+    Method,
+    Stratified,
+    UnplannableError,
+    Words,
+)
+from potato_engine.contracts.fixed import FixedContract, FixedTest, prefixes, readable
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.metrics import advice, planner, words
 from potato_engine.contracts.metrics.judge import Findings, gated
 from potato_engine.contracts.metrics.plan import Items, MetricsCounts, MetricsPlan, sources_of
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 
 
-@dataclass(frozen=True)
-class MetricsTest(FixedTest[MetricsCounts]):
-    items: Items
-
-
-class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts]):
+class MetricsContract(FixedContract[Metrics, MetricsPlan, MetricsCounts, Findings]):
     plan_type = MetricsPlan
     counts_type = MetricsCounts
     method = (
@@ -45,48 +46,49 @@ class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts]):
             gates = list(gated(self.settings, self.question, sources))
         except ValueError as error:
             raise UnplannableError(str(error)) from error
-        items = Items(inputs, sources)
+        about = self.settings.about or "population"
+        items = Items(inputs, sources, planner.rows_for(about, givens))
         cuts = planner.cuts(items, givens, gated=bool(gates))
-        return items.plan(cuts, givens.alpha, givens.own_rows is not None, self.settings.about or "population")
+        return items.plan(cuts, givens.alpha, givens.own_rows is not None, about)
 
     def planned_labels(self, plan: MetricsPlan) -> int:
         return sum(stratum.labels for stratum in plan.strata)
 
-    def open(self, plan: MetricsPlan, inputs: Inputs, sample: Sample) -> MetricsTest:
-        items = Items(inputs, plan.sources)
+    def open(self, plan: MetricsPlan, inputs: Inputs, sample: Sample) -> FixedTest[MetricsCounts, Findings]:
+        items = Items(inputs, plan.sources, np.flatnonzero(sample.fresh | (not plan.left_out)))
         if items.plan(plan.strata, plan.alpha, sample.own, plan.about) != plan:
             raise ValueError("the plan does not describe this pool")
         stratum = items.stratum(plan.strata)
-        rows = prefixes.drawn(sample.order, stratum, np.array([each.labels for each in plan.strata]))
+        drawn = prefixes(items.among(sample.order), stratum, np.array([each.labels for each in plan.strata]))
+        rows, of_pool = items.rows[drawn], np.full(len(inputs.pool), -1)
+        of_pool[items.rows] = stratum
 
         def count(evidence: Evidence) -> MetricsCounts:
-            read = rows[prefixes.readable(evidence.labelled[rows], stratum[rows])]
-            weight = np.ones(len(read)) if sample.weights is None else sample.weights[read]
-            return items.counts(read, stratum, weight, evidence)
+            read = drawn[readable(evidence.labelled[rows], stratum[drawn])]
+            return items.counts(read, stratum, sample.weights, evidence)
 
-        return MetricsTest(
-            stratum, rows, sample.own, count, lambda c: advice.shortfall(self.findings(plan, c, plan.alpha)), items
+        return FixedTest(
+            Stratified(of_pool, rows),
+            rows,
+            sample.own,
+            count,
+            lambda counts: advice.shortfall(self.judge(plan, counts, plan.alpha)),
+            lambda verdict, truth: advice.against(verdict, items.answers, truth[items.rows]),
         )
 
-    def findings(self, plan: MetricsPlan, counts: MetricsCounts, alpha: float) -> Findings:
+    def judge(self, plan: MetricsPlan, counts: MetricsCounts, alpha: float) -> Findings:
         return Findings(self.settings, self.question, plan, counts, alpha)
 
-    def judge(self, plan: MetricsPlan, counts: MetricsCounts, alpha: float) -> Verdict:
-        return wording.Wording(self.findings(plan, counts, alpha)).verdict()
+    def words(self, verdict: Findings) -> Words:
+        return words.Wording(verdict).words()
 
-    def described(self, plan: MetricsPlan, counts: MetricsCounts) -> Method:
+    def described(self, verdict: Findings) -> Method:
         scope = "They are about the population that the pool was drawn from, so the strata's sizes were redrawn too."
-        if plan.about == "pool":
+        if verdict.plan.about == "pool":
             scope = (
                 "They are about the pool. Those of accuracy and precision over at most two strata are hypergeometric."
             )
         return Method(f"{self.method} {scope}", self.citations)
 
     def blank_figures(self) -> Figures:
-        return wording.blank_figures(self.settings.about or "population")
-
-    def truth_figures(
-        self, plan: MetricsPlan, counts: MetricsCounts, test: Test[MetricsCounts], truth: Floats, labelled: Mask
-    ) -> Figures:
-        assert isinstance(test, MetricsTest)
-        return advice.against(self.findings(plan, counts, plan.alpha), test.items.answers, truth)
+        return words.blank_figures(self.settings.about or "population")

@@ -7,8 +7,9 @@ from itertools import combinations
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.config.metrics import DIFFERENCE, PER_CLASS, Limit, Metrics
-from potato_engine.config.question import Question
+from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.metrics.plan import MetricsCounts, MetricsPlan, scale_of
 from potato_engine.spelling import suggest
 from potato_engine.stats.interval import tail
@@ -53,7 +54,7 @@ def gated(settings: Metrics, question: Question, sources: list[str]) -> Iterator
         if figure in (*PER_CLASS, "macro_f1") and not scale.each_class:
             raise ValueError(f"With more than {MOST_CLASSES} classes there is no {figure}. Gate accuracy or kappa.")
         if figure in PER_CLASS:
-            codes = range(scale.classes) if of is None else [int(question.encode(of) or 0)]
+            codes = range(scale.classes) if of is None else [int(question.type.encode(of) or 0)]
             yield from ((Key(figure, label=code), limit) for code in codes)
         elif figure == limit.figure:
             yield judge_keys(settings, question).get(figure, Key(figure)), limit
@@ -64,7 +65,7 @@ def gated(settings: Metrics, question: Question, sources: list[str]) -> Iterator
             raise ValueError(f"{limit.figure} needs another source to subtract from {quoted(sources[0])}. {remedy}")
 
 
-class Findings:
+class Findings(Verdict):
     """All that a plan and its counts show. Raises ValueError if the counts cannot come from the plan."""
 
     def __init__(

@@ -9,11 +9,11 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field, PositiveFloat
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
-from potato_engine.config.metrics import Metrics, is_rated
-from potato_engine.config.question import Question
-from potato_engine.contracts.base import Inputs
-from potato_engine.contracts.ppi.plan import Positive, Record, Whole
+from potato_engine.config.metrics import Metrics
+from potato_engine.contracts.fixed import Positive, Stored, Whole
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.errors import LabelError
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.spelling import suggest
@@ -24,7 +24,7 @@ from potato_engine.stats.resampling import Labelled
 from potato_engine.text import quoted
 
 
-class MetricsCut(Record):
+class MetricsCut(Stored):
     """All that a planner chooses: a part of the pool, and how much of it to read in the random order."""
 
     kinds: list[Whole]
@@ -42,16 +42,18 @@ class Stratum(MetricsCut):
     """Whether the sources agree on every item."""
 
 
-class MetricsPlan(Record):
+class MetricsPlan(Stored):
     alpha: float
     sources: Annotated[list[str], Field(min_length=1)]
     strata: Annotated[list[Stratum], Field(min_length=1)]
     own_sample: bool
     about: About = "pool"
     """Fixed with the plan. One that was stored without it is about the pool."""
+    left_out: Whole = Field(0, exclude_if=lambda items: not items)
+    """The items that people had seen before the test, where the answers may have been fitted to some of them."""
 
 
-class People(Record):
+class People(Stored):
     """The first two labels of the items that have two, weighted to the pool. It has no interval."""
 
     items: Whole
@@ -61,7 +63,7 @@ class People(Record):
     correlation: float | None = None
 
 
-class MetricsCounts(Record):
+class MetricsCounts(Stored):
     """A table of the labels read, with one entry in each list for each distinct row."""
 
     stratum: list[Whole]
@@ -77,12 +79,12 @@ class MetricsCounts(Record):
 
 
 def scale_of(question: Question) -> Scale:
-    if not is_rated(question):
+    if not question.type.is_rated:
         return Scale(len(question.labels))
     if not question.labels:
-        return Scale(0, question.ratings, question.rating_bounds)
-    ratings = question.ratings(np.arange(float(len(question.labels))))
-    return Scale(len(ratings), question.ratings, (float(ratings.argmin()), float(ratings.argmax())))
+        return Scale(0, question.type.ratings, question.type.rating_bounds)
+    ratings = question.type.ratings(np.arange(float(len(question.labels))))
+    return Scale(len(ratings), question.type.ratings, (float(ratings.argmin()), float(ratings.argmax())))
 
 
 def sources_of(settings: Metrics, inputs: Inputs) -> list[str]:
@@ -97,10 +99,17 @@ def sources_of(settings: Metrics, inputs: Inputs) -> list[str]:
 
 @dataclass(frozen=True)
 class Items:
-    """The pool, as the sources answered it."""
+    """The part of the pool that a test is about, as the sources answered it. Arrays have a value for each of `rows`."""
 
     inputs: Inputs
     sources: Sequence[str]
+    rows: Ints
+
+    def among(self, rows: Ints) -> Ints:
+        """The places in the arrays of those of these rows of the pool that the test is about."""
+        place = np.full(len(self.inputs.pool), -1)
+        place[self.rows] = np.arange(len(self.rows))
+        return place[rows][place[rows] >= 0]
 
     @cached_property
     def scale(self) -> Scale:
@@ -108,7 +117,7 @@ class Items:
 
     @cached_property
     def answers(self) -> Floats:
-        return np.column_stack([self.inputs.machine.sources[name].label for name in self.sources])
+        return np.column_stack([self.inputs.machine.sources[name].label[self.rows] for name in self.sources])
 
     @cached_property
     def kind(self) -> Ints:
@@ -120,7 +129,8 @@ class Items:
         """Low where errors are likelier: 0 where sources differ and else 1, or the only source's confidence."""
         if len(self.sources) > 1:
             return np.where(disputed(self.answers), 0.0, 1.0)
-        return np.asarray(np.fmax(self.inputs.machine.sources[self.sources[0]].score, -1e300).clip(max=1e300))
+        score = self.inputs.machine.sources[self.sources[0]].score[self.rows]
+        return np.asarray(np.fmax(score, -1e300).clip(max=1e300))
 
     def stratum(self, cuts: Sequence[MetricsCut]) -> Ints:
         found = np.full(len(self.kind), -1)
@@ -138,12 +148,20 @@ class Items:
             said, agreed = described(inside, self.scale)
             chosen = cut.model_dump(include=set(MetricsCut.model_fields))
             strata.append(Stratum(**chosen, size=len(inside), said=said, agreed=agreed))
-        return MetricsPlan(alpha=alpha, sources=list(self.sources), strata=strata, own_sample=own_sample, about=about)
+        return MetricsPlan(
+            alpha=alpha,
+            sources=list(self.sources),
+            strata=strata,
+            own_sample=own_sample,
+            about=about,
+            left_out=len(self.inputs.pool) - len(self.rows),
+        )
 
-    def counts(self, rows: Ints, stratum: Ints, weight: Floats, evidence: Evidence) -> MetricsCounts:
-        """`stratum` is of every row of the pool, and `weight` of the `rows` that are read."""
-        sizes, place = np.bincount(stratum), stratum[rows]
-        sample = Labelled.merged(sizes, place, self.answers[rows], evidence.truth[rows], weight)
+    def counts(self, read: Ints, stratum: Ints, weights: Floats | None, evidence: Evidence) -> MetricsCounts:
+        """`read` are places in the arrays, and `weights` are by row of the pool."""
+        rows, sizes, place = self.rows[read], np.bincount(stratum), stratum[read]
+        weight = np.ones(len(rows)) if weights is None else weights[rows]
+        sample = Labelled.merged(sizes, place, self.answers[read], evidence.truth[rows], weight)
         stands_for = weight * sizes[place] / sample.sum(sample.weight)[place]
         return MetricsCounts(
             stratum=sample.stratum.tolist(),

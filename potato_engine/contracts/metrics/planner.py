@@ -15,6 +15,8 @@ from potato_engine.stats.quality import LEAST_APART, LEAST_LABELS, class_groups
 
 _DOUBTFUL = 0.25
 """The part of a class, by confidence, that is a stratum of its own."""
+_MOST_PICKED = 0.05
+"""The share of the pool that earlier samples may have taken, with the rest still standing for its population."""
 _FAVOUR = 2.0
 """How much likelier a doubtful or disputed item is to be drawn than the others of its class."""
 
@@ -26,8 +28,22 @@ class _Part(NamedTuple):
     need: float
 
 
+def rows_for(about: str, givens: Givens) -> Ints:
+    """The rows that a test is about. Answers that were mended on some rows say nothing of new items there."""
+    if about == "pool" or not givens.tuned_on:
+        return np.arange(len(givens.fresh))
+    # What a stratified sample leaves behind is no random part of the pool either.
+    if givens.picked > _MOST_PICKED * len(givens.fresh) or not givens.fresh.any():
+        raise UnplannableError(
+            f"People had labelled {givens.tuned_on:,} of these items before the answers last changed, "
+            "so the answers may be fitted to them, and the others are no random sample. For a claim about all items "
+            "like these, test on new items. For one about these items alone, add about: pool."
+        )
+    return np.flatnonzero(givens.fresh)
+
+
 def cuts(items: Items, givens: Givens, *, gated: bool) -> list[MetricsCut]:
-    pool, own = len(items.kind), givens.own_rows
+    pool, own = len(items.kind), None if givens.own_rows is None else items.among(givens.own_rows)
     # With no gate to pass, people are not asked to label most of a small pool.
     total = min(givens.labels, pool if gated else max(math.ceil(pool / 2), min(pool, 50))) if own is None else len(own)
     if total < (least := min(LEAST_LABELS, pool)):

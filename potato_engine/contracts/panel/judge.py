@@ -1,7 +1,7 @@
 """Trusted: which votes and answers a panel's test reads. It reads nothing until all of the votes are in."""
 
 from abc import ABC, abstractmethod
-from typing import Generic, Literal, TypedDict
+from typing import ClassVar, Generic, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -15,13 +15,6 @@ from potato_engine.scoring.machine import Machine
 from potato_engine.sources.base import Answers
 
 POOLED = "all sources pooled"
-SAME_PEOPLE = "The claim is about the people who labelled the sample, each on their own and blind to the answers."
-
-
-class Table(TypedDict):
-    title: str
-    columns: list[str]
-    rows: list[list[str | float | None]]
 
 
 class PanelPlan(BaseModel):
@@ -34,24 +27,13 @@ class PanelPlan(BaseModel):
     left_out: int = Field(0, ge=0)
     """Items that had been seen before the test, which it does not sample."""
     edition: Literal[1, 2] = 1
-    """A plan of format 1 has none. It is counted and judged as it was then, so that its certificate verifies."""
 
-    @property
-    def scope(self) -> str:
-        """For the end of a claim."""
-        return (
-            f" This is about all but the {self.left_out:,} items that were seen before the test."
-            if self.left_out
-            else ""
-        )
+    thorough: ClassVar[bool] = True
+    """Whether the model is also compared on each class, or with simpler labellers."""
 
     @property
     def model(self) -> str:
         return POOLED if self.source is None else self.source
-
-    @property
-    def subject(self) -> str:
-        return "The pooled model" if self.source is None else f'Source "{self.source}"'
 
 
 def source_of(settings: PanelSettings, machine: Machine) -> str | None:

@@ -14,14 +14,16 @@ from potato_engine.contracts.base import (
     Contract,
     CountsT,
     Givens,
-    Inputs,
     Request,
     Stratified,
     Test,
     UnplannableError,
+    VerdictT,
 )
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.panel.judge import Panel, PanelPlan
 from potato_engine.guarantee.votes import Evidence
+from potato_engine.text import counted
 
 # The share of the budget that a sample takes by default. The rest pays for passing skipped items on.
 _PLANNED_SHARE = 0.97
@@ -31,9 +33,7 @@ SettingsT = TypeVar("SettingsT", bound=PanelSettings)
 PlanT = TypeVar("PlanT", bound=PanelPlan)
 
 
-class PanelContract(Contract[SettingsT, PlanT, CountsT]):
-    several_votes = True
-
+class PanelContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
     def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
         named = [] if self.settings.source is None else [self.settings.source]
         return inputs.machine.needs() | {name: np.ones(len(inputs.pool), np.bool_) for name in named}
@@ -76,7 +76,8 @@ class PanelContract(Contract[SettingsT, PlanT, CountsT]):
 
 
 class PanelTest(Test[CountsT]):
-    _panel: Panel[CountsT]
+    def __init__(self, panel: Panel[CountsT]) -> None:
+        self._panel, self.votes = panel, panel.plan.votes
 
     def sampled(self) -> Stratified:
         stratum = np.full(self._panel.pool_size, -1)
@@ -89,7 +90,7 @@ class PanelTest(Test[CountsT]):
     def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
         # Not cut to `size`: whoever asks may have voted on the first rows already.
         rows = self._panel.rows(evidence)
-        return Request(rows[self._panel.lacking(evidence, rows) > 0], self._panel.plan.votes)
+        return Request(rows[self._panel.lacking(evidence, rows) > 0], self.votes, whole=True)
 
     def advise(self, evidence: Evidence, left: int) -> Advice:
         rows = self._panel.rows(evidence)
@@ -98,7 +99,7 @@ class PanelTest(Test[CountsT]):
         if not needed:
             return self._with_skips(self.conclusion(self.count(evidence)), evidence, rows)
         message = (
-            f"{needed:,} more label{'s' if needed > 1 else ''}: {np.count_nonzero(lacking):,} of {len(rows):,} items "
+            f"{counted(needed, 'more label')}: {np.count_nonzero(lacking):,} of {len(rows):,} items "
             f"still lack labels from {self._panel.plan.votes} different people, each named with --annotator."
         )
         if needed > left:

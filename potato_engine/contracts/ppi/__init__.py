@@ -1,5 +1,1 @@
 """Intervals for the share of each label, or the mean rating, that people would give over the pool."""
-
-from potato_engine.contracts.ppi.contract import PpiContract
-
-__all__ = ["PpiContract"]

@@ -3,16 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
-from pydantic import BaseModel
 
+from potato_engine.answers.question import Question
 from potato_engine.config.ppi import Ppi
-from potato_engine.config.question import Question
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.change import Side
-from potato_engine.contracts.ppi import wording
 from potato_engine.contracts.ppi.findings import Figure, Gate
-from potato_engine.contracts.ppi.judge import Estimator
-from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan
+from potato_engine.contracts.ppi.judge import RateVerdict
+from potato_engine.contracts.ppi.plan import Estimand
 from potato_engine.contracts.ppi.sample import units_of
 from potato_engine.guarantee.amending import Shift
 from potato_engine.stats.interval import About, Interval
@@ -48,24 +45,13 @@ def shifts(settings: Ppi, question: Question, then: Side, now: Side) -> dict[str
     return found
 
 
-def verdict(
-    settings: Ppi,
-    question: Question,
-    plan: BaseModel,
-    counts: BaseModel,
-    alpha: float,
-    by_group: dict[str, list[Shift]],
-) -> Verdict:
-    assert isinstance(plan, Plan) and isinstance(counts, Counts)
-    estimand = Estimand(settings, question)
-    estimator, (least, most) = Estimator(estimand, plan, counts), estimand.bounds
-    findings = estimator.findings(alpha)
+def amended(verdict: RateVerdict, by_group: dict[str, list[Shift]]) -> RateVerdict:
+    findings, plan, estimand = verdict.findings, verdict.estimator.plan, verdict.estimator.estimand
+    settings, (least, most) = estimand.settings, estimand.bounds
     if sum(each[0].rows_then for each in by_group.values()) != sum(region.size for region in plan.regions):
         raise ValueError("the amendment is not of this test's pool")
     if list(by_group) != plan.groups or not all(each[0].rows_now for each in by_group.values()):
-        return Verdict(
-            False, "The groups are no longer those that were tested.", (), dict(wording.Wording(findings).figures())
-        )
+        return replace(verdict, regrouped=True)
 
     def shifted(figure: Figure, low: float, high: float) -> tuple[float, float]:
         at = list(estimand.names).index(figure.target)
@@ -95,8 +81,5 @@ def verdict(
     ]
     promised = [figures[each.name] for each in findings.promised]
     items = sum(each[0].rows_now for each in by_group.values())
-    words = wording.Wording(
-        replace(findings, figures=list(figures.values()), promised=promised, gates=gates, items=items)
-    )
-    met = findings.met and words.findings.met
-    return Verdict(met, f"As amended: {words.claim(alpha)}", wording.assumptions(estimator), dict(words.figures()))
+    now = replace(findings, figures=list(figures.values()), promised=promised, gates=gates, items=items)
+    return replace(verdict, findings=now, tested=findings)

@@ -1,84 +1,55 @@
 """The `ppi` contract: its planner, sample, judge and advice, joined for the engine."""
 
 import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 from functools import cached_property
 
 import numpy as np
 from scipy.special import ndtri
 
-from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.arrays import Floats, Mask
 from potato_engine.config.ppi import Ppi
 from potato_engine.contracts.base import (
     Advice,
-    Contract,
     Figures,
     Givens,
-    Inputs,
+    Kept,
     Method,
-    Request,
-    Stratified,
-    Test,
     UnplannableError,
-    Verdict,
+    Words,
 )
-from potato_engine.contracts.ppi import advice, wording
+from potato_engine.contracts.change import Moves, RowChange
+from potato_engine.contracts.fixed import FixedContract, FixedTest, about_people
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.ppi import advice, amending, words
 from potato_engine.contracts.ppi.drawn import Drawn
 from potato_engine.contracts.ppi.family import Family
-from potato_engine.contracts.ppi.findings import Findings
-from potato_engine.contracts.ppi.judge import Estimator
+from potato_engine.contracts.ppi.judge import Estimator, RateVerdict
 from potato_engine.contracts.ppi.method import described
 from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan
 from potato_engine.contracts.ppi.sample import corrected_answers, group_names, units_of
 from potato_engine.guarantee.order import Sample
-from potato_engine.guarantee.votes import Evidence
 
 _LABELS = 400
 _LABELS_PER_GROUP = 50
 
 
-@dataclass(frozen=True)
-class RateTest(Test[Counts]):
-    drawn: Drawn
-    find: Callable[[Counts], Findings]
-    warning: str = ""
-
-    def _lacking(self, evidence: Evidence) -> Ints:
-        return self.drawn.all_rows[~evidence.labelled[self.drawn.all_rows]]
-
-    def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
-        return Request(self._lacking(evidence)[: 0 if self.drawn.sample.own else max(left, 0)][:size])
-
-    def count(self, evidence: Evidence) -> Counts:
-        return self.drawn.count(evidence)
-
-    def sampled(self) -> Stratified:
-        stratum = np.full(self.drawn.units.pool_size, -1)
-        stratum[self.drawn.units.rows] = self.drawn.region[:, None]
-        return Stratified(stratum, self.drawn.rows.ravel())
-
-    def advise(self, evidence: Evidence, left: int) -> Advice:
-        planned = self.drawn.all_rows.size
-        if lacking := len(self._lacking(evidence)):
-            return advice.unfinished(lacking, planned, left, self.drawn.sample.own, self.warning)
-        findings = self.find(self.count(evidence))
-        if findings.met:
-            return Advice(True)
-        message, total = advice.shortfall(findings)
-        return Advice(True, message, max(total - planned, 0))
-
-
-class PpiContract(Contract[Ppi, Plan, Counts]):
+class PpiContract(FixedContract[Ppi, Plan, Counts, RateVerdict]):
     plan_type = Plan
     counts_type = Counts
-    about_people = True
+    drawn_type = Drawn
     method = "People label a blind random sample, and the machine's answers on every item narrow the intervals."
     citations = ()
 
     @cached_property
     def estimand(self) -> Estimand:
         return Estimand(self.settings, self.question)
+
+    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
+        return about_people(versions)
+
+    def clusters(self) -> str | None:
+        return self.settings.group_by
 
     def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
         if self.settings.tier is None:
@@ -118,24 +89,46 @@ class PpiContract(Contract[Ppi, Plan, Counts]):
         regions = [*plan.regions, *(plan.whole.regions if plan.whole else ())]
         return sum(region.labels for region in regions) * (2 if self.settings.pair_by else 1)
 
-    def open(self, plan: Plan, inputs: Inputs, sample: Sample) -> RateTest:
-        drawn = Drawn(plan, units_of(self.estimand, inputs), sample)
-        return RateTest(drawn, lambda counts: Estimator(self.estimand, plan, counts).findings(plan.alpha))
+    def draw(self, plan: Plan, inputs: Inputs, sample: Sample) -> Drawn:
+        return self.drawn_type(plan, units_of(self.estimand, inputs), sample)
 
-    def judge(self, plan: Plan, counts: Counts, alpha: float) -> Verdict:
-        estimator = Estimator(self.estimand, plan, counts)
-        words = wording.Wording(estimator.findings(alpha))
-        return Verdict(words.findings.met, words.claim(alpha), wording.assumptions(estimator), dict(words.figures()))
+    def estimator(self, plan: Plan, counts: Counts) -> Estimator:
+        return self.drawn_type.estimator_type(self.estimand, plan, counts)
 
-    def described(self, plan: Plan, counts: Counts) -> Method:
-        return described(Estimator(self.estimand, plan, counts))
+    def open(self, plan: Plan, inputs: Inputs, sample: Sample) -> FixedTest[Counts, RateVerdict]:
+        drawn = self.draw(plan, inputs, sample)
+
+        def shortfall(counts: Counts) -> Advice:
+            return advice.shortfall(self.judge(plan, counts, plan.alpha).findings, len(drawn.all_rows))
+
+        def against(verdict: RateVerdict, truth: Floats) -> Figures:
+            values = advice.true_values(verdict.estimator, truth[drawn.units.rows], drawn.region)
+            return advice.against(verdict.findings, values)
+
+        return FixedTest(drawn.design, drawn.all_rows, sample.own, drawn.count, shortfall, against)
+
+    def judge(self, plan: Plan, counts: Counts, alpha: float) -> RateVerdict:
+        estimator = self.estimator(plan, counts)
+        return RateVerdict(estimator, estimator.findings(alpha), alpha)
+
+    def words(self, verdict: RateVerdict) -> Words:
+        return words.rate_words(verdict)
+
+    def described(self, verdict: RateVerdict) -> Method:
+        return described(verdict.estimator)
 
     def blank_figures(self) -> Figures:
-        return dict(wording.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question)))
+        return dict(words.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question)))
 
-    def truth_figures(self, plan: Plan, counts: Counts, test: Test[Counts], truth: Floats, labelled: Mask) -> Figures:
-        assert isinstance(test, RateTest)
-        estimator, drawn = Estimator(self.estimand, plan, counts), test.drawn
-        return dict(
-            advice.against(test.find(counts), advice.true_values(estimator, truth[drawn.units.rows], drawn.region))
-        )
+    def can_amend(self) -> bool:
+        return not self.settings.pair_by
+
+    def moves(self, kept: Kept | None, change: RowChange) -> Moves:
+        return Moves(shifts=amending.shifts(self.settings, self.question, change.then, change.now))
+
+    def amended(self, verdict: RateVerdict, moves: Moves) -> RateVerdict:
+        return amending.amended(verdict, moves.shifts)
+
+    def may_hold(self, amended: RateVerdict) -> bool:
+        """A rate is known only once people have labelled the new rows."""
+        return True

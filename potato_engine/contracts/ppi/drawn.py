@@ -5,7 +5,8 @@ from functools import cached_property
 import numpy as np
 
 from potato_engine.arrays import Floats, Ints
-from potato_engine.contracts import prefixes
+from potato_engine.contracts.base import Stratified
+from potato_engine.contracts.fixed import prefixes, readable
 from potato_engine.contracts.ppi.judge import Estimator
 from potato_engine.contracts.ppi.plan import Counts, Plan
 from potato_engine.contracts.ppi.sample import Units, units_of
@@ -16,13 +17,17 @@ from potato_engine.stats.interval import tail
 
 
 class Drawn:
+    estimator_type = Estimator
+    unseen_clusters = 1
+    """How many clusters of the worst kind the sample is taken to have missed."""
+
     def __init__(self, plan: Plan, units: Units, sample: Sample) -> None:
         self.plan, self.units, self.sample = plan, units, sample
         self.region = units.regions(plan, sample.own)
         self._split = np.array([region.split for region in plan.regions])
-        self.drawn = prefixes.drawn(self._in_order(), self.region, np.array([each.labels for each in plan.regions]))
+        self.drawn = prefixes(self._in_order(), self.region, np.array([each.labels for each in plan.regions]))
         self.rows: Ints = units.rows[self.drawn]
-        self.whole = plan.whole and Drawn(plan.whole, units_of(units.estimand.whole, units.inputs), sample)
+        self.whole = plan.whole and type(self)(plan.whole, units_of(units.estimand.whole, units.inputs), sample)
 
     @cached_property
     def all_rows(self) -> Ints:
@@ -30,6 +35,12 @@ class Drawn:
         if not self.whole:
             return self.rows.ravel()
         return np.concatenate([self.rows.ravel(), self.whole.rows[~np.isin(self.whole.rows, self.rows)]])
+
+    @property
+    def design(self) -> Stratified:
+        stratum = np.full(self.units.pool_size, -1)
+        stratum[self.units.rows] = self.region[:, None]
+        return Stratified(stratum, self.rows.ravel())
 
     def _in_order(self) -> Ints:
         """A pair takes the place of its first item, so pairs too come in a uniform random order."""
@@ -43,7 +54,7 @@ class Drawn:
 
     def count(self, evidence: Evidence) -> Counts:
         done, region = np.all(evidence.labelled[self.rows], axis=1), self.region[self.drawn]
-        complete = prefixes.readable(done, region)
+        complete = readable(done, region)
         read = self.drawn[complete]
         table = self._table(read, region[complete], evidence.truth)
         merged = _counts(*np.unique(table, axis=0, return_counts=True))
@@ -52,10 +63,10 @@ class Drawn:
         if self.units.cluster is None:
             return merged
         one_by_one = _counts(table, np.ones(len(table), dtype=np.int64)).model_copy(update={"whole": whole})
-        each = Estimator(self.units.estimand, self.plan, one_by_one)
+        each = self.estimator_type(self.units.estimand, self.plan, one_by_one)
         pool = Members(self.units.cluster, self.region, np.where(self._split[self.region], self.units.said, -1))
         alpha = min(tail(self.units.estimand.settings.confidence), self.plan.alpha)
-        unseen = 0 if self.plan.edition == 1 else 1
+        unseen = self.unseen_clusters
         factors = [cluster_inflation(line.strata, line.contrast, pool, read, alpha, unseen) for line in each.lines]
         return merged.model_copy(update={"inflation": np.round(factors, 6).tolist()})
 

@@ -10,7 +10,8 @@ import numpy as np
 from potato_engine.arrays import Ints
 from potato_engine.config.ppi import Ppi
 from potato_engine.config.rates import Rate
-from potato_engine.contracts.base import Givens, Inputs, UnplannableError
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.ppi.plan import Cut, Estimand, Plan
 from potato_engine.contracts.ppi.planner import Planner
 from potato_engine.contracts.ppi.sample import Units, units_of

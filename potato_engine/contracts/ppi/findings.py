@@ -54,7 +54,7 @@ class Findings:
     is_mean: bool
     figures: Sequence[Figure]
     promised: Sequence[Figure]
-    """Those that `max_width` and the gates are about."""
+    """The figures that `max_width` and the gates are about."""
     gates: Sequence[Gate]
     """One for each promised figure, if the contract has a gate."""
     complete: bool
@@ -63,9 +63,8 @@ class Findings:
     items: int
     """Of the pool, less any that are in no pair."""
     annotators: int
-    obstacle: str = ""
-    """Why no number of labels would meet the contract."""
-    edition: int = 2
+    blocked: bool = False
+    """Whether an assumption is rejected or not accepted, so that no number of labels would meet the contract."""
     exact_gates: bool = True
     is_rating: bool = False
     """Whether its figures are shown as they are, and not as percentages."""
@@ -82,4 +81,4 @@ class Findings:
 
     @property
     def met(self) -> bool:
-        return self.complete and not self.obstacle and not self.too_wide and all(gate.passed for gate in self.gates)
+        return self.complete and not self.blocked and not self.too_wide and all(gate.passed for gate in self.gates)

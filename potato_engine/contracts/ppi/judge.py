@@ -1,11 +1,12 @@
 """Trusted: from a plan and its counts to intervals, gates and the verdict. Nothing here sees the pool."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.ppi.findings import Figure, Findings, Gate
 from potato_engine.contracts.ppi.plan import Counts, Estimand, Plan
 from potato_engine.stats.interval import About, Interval, tail
@@ -17,6 +18,10 @@ from potato_engine.stats.strata import Draws, Strata
 
 class Estimator:
     """The intervals that a plan and its counts give. Raises ValueError if the counts cannot come from the plan."""
+
+    line_type = Line
+    least_coverage: float | None = None
+    """For methods whose approximate intervals fall short of 90% in simulations, the least that was found."""
 
     def __init__(self, estimand: Estimand, plan: Plan, counts: Counts) -> None:
         self.estimand, self.plan, self.counts = estimand, plan, counts
@@ -32,7 +37,7 @@ class Estimator:
         self.complete = np.array_equal(self.read, self.planned) and bool(self.read.any())
         self._plain: dict[tuple[float, ...], Strata] = {}
         self._check()
-        self.whole = Estimator(estimand.whole, plan.whole, counts.whole) if plan.whole and counts.whole else None
+        self.whole = type(self)(estimand.whole, plan.whole, counts.whole) if plan.whole and counts.whole else None
 
     def _check(self) -> None:
         counts, targets = self.counts, len(self.estimand.names)
@@ -94,7 +99,6 @@ class Estimator:
             planned,
             int(self.sizes.sum()) * self.slots,
             self.counts.annotators,
-            edition=self.plan.edition,
             exact_gates=self.exact_gates,
             is_rating=settings.is_rating(self.estimand.question),
             grouping=settings.grouping,
@@ -109,7 +113,7 @@ class Estimator:
     @property
     def exact_gates(self) -> bool:
         if self.settings.group_by:
-            return self.plan.edition == 1
+            return False
         return self.settings.exact or self.about(self.lines[0]) == "pool"
 
     def _gate_limits(self, line: Line, alpha: float) -> Floats:
@@ -149,30 +153,31 @@ class Estimator:
         lines = self._paired_lines() if self.slots == 2 else self._item_lines()
         inflation, shape = self.counts.inflation, (len(lines), len(self.estimand.names))
         factors = [None] * len(lines) if inflation is None else list(np.reshape(inflation, shape))
-        return [replace(x, inflation=y, edition=self.plan.edition) for x, y in zip(lines, factors, strict=True)]
+        return [replace(line, inflation=factor) for line, factor in zip(lines, factors, strict=True)]
 
     def _item_lines(self) -> list[Line]:
         (least, most), groups = self.estimand.bounds, self.plan.groups
-        strata = self._strata((1.0,))
-        lines = [Line("pool", (), strata, self._mean_over(self.group >= 0), least, most - least)]
+        strata, line = self._strata((1.0,)), self.line_type
+        lines = [line("pool", (), strata, self._mean_over(self.group >= 0), least, most - least)]
         if self.settings.by:
             means = {name: self._mean_over(self.group == index) for index, name in enumerate(groups)}
-            lines += [Line("group", (name,), strata, mean, least, most - least) for name, mean in means.items()]
+            lines += [line("group", (name,), strata, mean, least, most - least) for name, mean in means.items()]
             if len(compared := self.settings.difference or tuple(groups)) == 2:
                 if not set(compared) <= set(groups):
                     raise ValueError("the plan lacks a group of the difference")
                 contrast = means[compared[0]] - means[compared[1]]
-                lines.append(Line("difference", compared, strata, contrast, 0, most - least))
+                lines.append(line("difference", compared, strata, contrast, 0, most - least))
         return lines
 
     def _paired_lines(self) -> list[Line]:
         (least, most), (first, second) = self.estimand.bounds, self.settings.difference
         mean, span = self._mean_over(self.group >= 0), most - least
+        line = self.line_type
         return [
-            Line("pool", (), self._strata((0.5, 0.5)), mean, least, span, (0.5, 0.5)),
-            Line("group", (first,), self._strata((1, 0)), mean, least, span, (1, 0)),
-            Line("group", (second,), self._strata((0, 1)), mean, least, span, (0, 1)),
-            Line("difference", (first, second), self._strata((0.5, -0.5)), mean, -span, 2 * span, (1, -1)),
+            line("pool", (), self._strata((0.5, 0.5)), mean, least, span, (0.5, 0.5)),
+            line("group", (first,), self._strata((1, 0)), mean, least, span, (1, 0)),
+            line("group", (second,), self._strata((0, 1)), mean, least, span, (0, 1)),
+            line("difference", (first, second), self._strata((0.5, -0.5)), mean, -span, 2 * span, (1, -1)),
         ]
 
     def _mean_over(self, regions: Mask) -> Floats:
@@ -212,7 +217,7 @@ class Estimator:
         )
 
     def _outlier(self, mix: tuple[float, ...]) -> float:
-        if self.estimand.question.scale != "number":
+        if not self.estimand.question.type.numeric:
             return 0.0 if 1 in mix and not self.estimand.is_mean else 0.5
         known = self.values[~np.isnan(self.values)]
         return outlier(self.plan.answer_spread, spread(known), span=self.estimand.span)
@@ -223,9 +228,11 @@ class Estimator:
     def counted(self, line: Line) -> bool:
         """Whether the pool's limits are exact: by default where that costs little, as for a share of one group."""
         settings = self.settings
+        return settings.method == "score" and not settings.group_by and (settings.exact or self._is_cheap(line))
+
+    def _is_cheap(self, line: Line) -> bool:
         alone = line.scope == "group" or len(self.plan.groups) == 1
-        cheap = self.plan.edition > 1 and alone and line.scope != "difference" and line.strata.countable(line.contrast)
-        return settings.method == "score" and not settings.group_by and (settings.exact or cheap)
+        return alone and line.scope != "difference" and line.strata.countable(line.contrast)
 
     def corrected(self, line: Line) -> Floats:
         """The estimate and the two ends of its interval, for each target."""
@@ -242,8 +249,6 @@ class Estimator:
 
     def _of_pool(self, line: Line) -> Floats:
         alpha, tuned = tail(self.settings.confidence), self.settings.method == "ppi++"
-        if tuned and self.plan.edition == 1:
-            return self.wald(line)
         exact = self.settings.exact or self.counted(line)
         default = line.around(line.exact(alpha) if exact else line.approximate(alpha))
         if not tuned:
@@ -268,10 +273,14 @@ class Estimator:
         limits = plain.approximate(alpha := tail(self.settings.confidence))
         return plain.around(limits if self.about(line) == "pool" else plain.widened(limits, alpha))
 
+    @property
+    def _is_self_weighting(self) -> bool:
+        """Whether the draws' own weights are enough within a group."""
+        return self.plan.own_sample or len(self.sizes) == len(self.plan.groups)
+
     def _without_machine(self, strata: Strata) -> Strata:
-        weight = strata.draws.weight if self.plan.own_sample else (self.sizes / np.maximum(self.read, 1))[self.region]
-        if self.plan.edition > 1 and len(self.sizes) == len(self.plan.groups):
-            weight = strata.draws.weight
+        by_region = (self.sizes / np.maximum(self.read, 1))[self.region]
+        weight = strata.draws.weight if self._is_self_weighting else by_region
         draws = replace(strata.draws, region=self.group[self.region], said=np.full_like(self._said, -1), weight=weight)
         size = np.ones((len(strata.size), 1, 1)) * np.bincount(self.group, self.sizes)[:, None] * [1, 0]
         return Strata(size, np.full_like(size, 0.5), draws, strata.outlier)
@@ -284,3 +293,18 @@ class Estimator:
         moments = self._unit(means), (squares - 2 * least * means + least**2) / (most - least) ** 2
         alpha = tail(self.settings.confidence)
         return line.scaled(tuned_limits(line.strata, line.contrast, answer, moments, alpha, line.inflation))
+
+
+@dataclass(frozen=True)
+class RateVerdict(Verdict):
+    estimator: Estimator
+    findings: Findings
+    alpha: float
+    tested: Findings | None = None
+    """For an amendment, the findings before it."""
+    regrouped: bool = False
+    """Whether the amendment changed which groups there are."""
+
+    @property
+    def met(self) -> bool:
+        return self.findings.met and (self.tested or self.findings).met and not self.regrouped

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from potato_engine.contracts.base import Method
 from potato_engine.contracts.ppi.judge import Estimator
-from potato_engine.contracts.ppi.wording import SCOPES
+from potato_engine.contracts.ppi.words import SCOPES
 from potato_engine.stats.lines import Line
 
 _REFERENCES = {
@@ -40,7 +40,8 @@ def _sentences(estimator: Estimator) -> Iterator[str]:
         yield f"The sample was {size}, drawn {f'in fixed numbers from strata by {by}' if by else 'uniformly'}."
     else:
         weighted = any(weight != 1 for weight in estimator.counts.weight)
-        yield f"The sample was {size}{', each weighted by the inverse of its chance of being drawn' * weighted}."
+        how = ", each weighted by the inverse of its chance of being drawn" if weighted else ""
+        yield f"The sample was {size}{how}."
     if estimator.whole:
         yield f"The pool's own figure is from {int(estimator.whole.read.sum()):,} items, drawn regardless of group."
     if settings.values:
@@ -56,7 +57,7 @@ def _sentences(estimator: Estimator) -> Iterator[str]:
         limits = {line.scope: _limits(each, line, each.counted(line)) for each in parts for line in each.lines}
         for kind in dict.fromkeys(limits.values()):
             scopes = " and ".join(SCOPES[scope] for scope, used in limits.items() if used == kind)
-            yield f"Intervals{f' for {scopes}' * (len(set(limits.values())) > 1)} used {kind}."
+            yield f"Intervals{f' for {scopes}' if len(set(limits.values())) > 1 else ''} used {kind}."
         how = "to the variance of double sampling for stratification (Cochran, 1977), with a margin for skew"
         if settings.exact and not settings.group_by:
             how = "by a finite-sample bound on the pool's distance from it (Hoeffding, 1963)"
@@ -72,6 +73,6 @@ def _limits(estimator: Estimator, line: Line, exact: bool) -> str:
     if exact:
         betting = "finite-sample bounds by betting (Waudby-Smith and Ramdas, 2024)"
         return "exact hypergeometric tails" if line.strata.countable(line.contrast) else betting
-    if line.strata.is_counts or estimator.plan.edition == 1:
+    if line.strata.is_counts or estimator.least_coverage:
         return "the stratified score test (after Wilson, 1927)"
     return "a normal margin, widened for extreme items that the sample may have missed"

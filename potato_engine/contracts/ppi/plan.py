@@ -5,14 +5,12 @@ from functools import cached_property
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
+from pydantic import Field, PositiveFloat
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats
 from potato_engine.config.ppi import Ppi
-from potato_engine.config.question import Question
-
-Whole = Annotated[int, Field(ge=0, lt=2**40)]
-Positive = Annotated[int, Field(gt=0, lt=2**40)]
+from potato_engine.contracts.fixed import Positive, Stored, Whole
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ class Estimand:
             return list(self.question.labels)
         if self.question.option and not self.settings.label:
             return [self.question.option]
-        return [" or ".join(map(self.question.decode, self.settings.codes(self.question)))]
+        return [" or ".join(map(self.question.type.decode, self.settings.codes(self.question)))]
 
     @property
     def bounds(self) -> tuple[float, float]:
@@ -59,17 +57,13 @@ class Estimand:
             worth: Floats = np.array([*self.settings.worth(self.question), np.nan])
             return worth.take(np.nan_to_num(codes, nan=-1).astype(np.int64))
         if self.is_mean:
-            return self.question.ratings(codes)
+            return self.question.type.ratings(codes)
         if self.each_label:
             return codes
         return np.where(np.isnan(codes), np.nan, np.isin(codes, self.settings.codes(self.question)))
 
 
-class Record(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-
-class Cut(Record):
+class Cut(Stored):
     """All that a planner chooses: a part of the pool, and how much of it to read in the random order."""
 
     group: Whole
@@ -93,9 +87,9 @@ class Region(Cut):
     mean_square: float
 
 
-class Plan(Record):
+class Plan(Stored):
     edition: Literal[1, 2, 3] = 1
-    """Which methods judge it. A plan of format 1 has none, and keeps its intervals. Before 3, all is about the pool."""
+    """The stored format that it was made in. Before 3, every figure is about the pool."""
     alpha: float
     groups: list[str]
     """The values of `by`. For pairs, and without `by`, there is one unnamed group."""
@@ -109,7 +103,7 @@ class Plan(Record):
     """With groups: the plan that gives the pool's own figure, where other contracts report that figure too."""
 
 
-class Counts(Record):
+class Counts(Stored):
     """A table of the labels read, with one entry in each list for each distinct row."""
 
     region: list[Whole]

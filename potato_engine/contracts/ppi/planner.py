@@ -145,14 +145,14 @@ class Planner:
         # For a share, abstentions go with "the machine did not say it".
         apart = [kind for kind in apart if (kind != largest if self.units.by_value else kind == 2)]
         rest = [kind for kind in expected if kind not in apart]
-        return [[kind] for kind in apart] + [rest] * bool(rest)
+        return [[kind] for kind in apart] + ([rest] if rest else [])
 
     def _floors(self, scores: Floats, labels: float, one_kind: bool) -> Floats:
         if self.units.by_value and not self.uniform:
             return rating_floors(scores, labels)
         # Where the machine gives every item one answer, the second stratum is the quarter that it is least sure of.
         cut = one_kind and labels >= 40 and not self.uniform
-        return floors_near(scores, np.array([0.25] * cut), 6 / max(labels, 1))
+        return floors_near(scores, np.array([0.25] if cut else []), 6 / max(labels, 1))
 
     def _spread(self, members: Ints, labels: int) -> float:
         if self.own is not None:
@@ -206,7 +206,7 @@ class Planner:
         assert settings.max_width is not None
         sizes, group = np.array([(len(part.members), part.group) for part in parts]).T
         worst = 0.125 if units.estimand.is_mean else 0.25
-        if units.estimand.question.scale == "number":
+        if units.estimand.question.type.numeric:
             worst = min(worst, 2 * (spread(units.filled) / units.estimand.span) ** 2) or worst
         worst *= units.rows.shape[1]
         variance = np.array([min(worst, 1.5 * self._with_dev(part.members, worst)) for part in parts])

@@ -9,7 +9,8 @@ import polars as pl
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.ppi import JOIN, Ppi
-from potato_engine.contracts.base import Inputs
+from potato_engine.contracts.fixed import clusters_of
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.ppi.plan import Cut, Estimand, Plan, Region
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Answers
@@ -74,7 +75,7 @@ class Units:
         if self.paired:
             kind = np.sign(self.answers[:, 0] - self.answers[:, 1]) + 1
         else:
-            few = not self.by_value and len(self.estimand.names) <= MOST_KINDS
+            few = float(not self.by_value and len(self.estimand.names) <= MOST_KINDS)
             kind = self.answers[:, 0] * few
         return np.array(np.fmax(kind + 1, 0), dtype=np.int64)
 
@@ -171,11 +172,7 @@ def corrected_answers(settings: Ppi, inputs: Inputs) -> Answers:
 
 
 def units_of(estimand: Estimand, inputs: Inputs) -> Units:
-    key = ("rate units", estimand.settings.model_dump_json())
-    if key not in inputs.machine.cache:
-        inputs.machine.cache[key] = _build(estimand, inputs)
-    units: Units = inputs.machine.cache[key]
-    return units
+    return inputs.machine.remember((Units, estimand.settings.model_dump_json()), lambda: _build(estimand, inputs))
 
 
 def _build(estimand: Estimand, inputs: Inputs) -> Units:
@@ -192,7 +189,7 @@ def _build(estimand: Estimand, inputs: Inputs) -> Units:
             rows = _pairs(settings, column, table[settings.pair_by].str.strip_chars())
             group, groups = np.zeros(len(rows), dtype=np.int64), [""]
     _check_size(settings, len(groups), len(estimand.names))
-    cluster = _clusters(table[settings.group_by])[rows[:, 0]] if settings.group_by else None
+    cluster = clusters_of(table[settings.group_by].str.strip_chars())[rows[:, 0]] if settings.group_by else None
     values = estimand.values(answers.label)[rows]
     return Units(estimand, rows, values, answers.score[rows[:, 0]], group, groups, cluster, inputs)
 
@@ -213,12 +210,6 @@ def _check_size(settings: Ppi, groups: int, labels: int) -> None:
     most = _MOST_CLUSTERED_INTERVALS if settings.group_by else _MOST_INTERVALS
     if (settings.by or settings.group_by) and groups * labels > most:
         raise _refusal(settings, f"it asks for {groups * labels:,} intervals, and the limit is {most:,}. Add label:.")
-
-
-def _clusters(column: pl.Series) -> Ints:
-    """An item with no value is a cluster by itself."""
-    cluster = column.str.strip_chars().rank("dense").fill_null(0).to_numpy().astype(np.int64)
-    return np.where(cluster > 0, cluster, cluster.max() + np.cumsum(cluster == 0))
 
 
 def _pairs(settings: Ppi, group: pl.Series, key: pl.Series) -> Ints:

@@ -1,24 +1,31 @@
 """The `regression` contract: its planner, sample and judge, joined for the engine."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.regression import Regression
-from potato_engine.contracts.base import Advice, Contract, Figures, Givens, Inputs, Test, Verdict
-from potato_engine.contracts.fixed import FixedTest
-from potato_engine.contracts.regression import judge, planner, wording
-from potato_engine.contracts.regression.judge import RegressionCounts, RegressionPlan
+from potato_engine.contracts.base import Advice, Figures, Givens, Stratified, Words
+from potato_engine.contracts.fixed import FixedContract, FixedTest, about_people
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.regression import judge, planner, words
+from potato_engine.contracts.regression.judge import RegressionCounts, RegressionPlan, RegressionVerdict
 from potato_engine.contracts.regression.terms import Terms, terms_of
 from potato_engine.guarantee.order import Sample
 from potato_engine.stats.debiased import true_coefficients
 
 
-@dataclass(frozen=True)
-class RegressionTest(FixedTest[RegressionCounts]):
-    terms: Terms
+def _against(terms: Terms, verdict: RegressionVerdict, truth: Floats) -> Figures:
+    """The truth is the fit to every row's label. `false_claim` is about the first predictor."""
+    found = verdict.coefficients
+    true = true_coefficients(terms.design, terms.values(truth[terms.kept])) if found else None
+    if true is None:
+        return {"false_claim": False}
+    values = dict(zip(found, true.tolist(), strict=True))
+    covered = {name: each.low - 1e-9 <= values[name] <= each.high + 1e-9 for name, each in found.items()}
+    return {"true_values": values, "covered": covered, "false_claim": not covered[verdict.plan.coefficients[1]]}
 
 
 def _shortfall(plan: RegressionPlan, counts: RegressionCounts) -> Advice:
@@ -28,10 +35,9 @@ def _shortfall(plan: RegressionPlan, counts: RegressionCounts) -> Advice:
     return Advice(True, f"{counts.refusal} {remedy}", counts.labels_needed - counts.labels)
 
 
-class RegressionContract(Contract[Regression, RegressionPlan, RegressionCounts]):
+class RegressionContract(FixedContract[Regression, RegressionPlan, RegressionCounts, RegressionVerdict]):
     plan_type = RegressionPlan
     counts_type = RegressionCounts
-    about_people = True
     method = (
         "People labelled a random sample, blind to the machine's answers. Coefficients are prediction-powered: the fit "
         "to the machine's answers on every item is corrected by the sample, with the machine's weight tuned as in "
@@ -44,6 +50,12 @@ class RegressionContract(Contract[Regression, RegressionPlan, RegressionCounts])
 
     def _terms(self, inputs: Inputs) -> Terms:
         return terms_of(self.settings, self.question, inputs)
+
+    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
+        return about_people(versions)
+
+    def clusters(self) -> str | None:
+        return self.settings.group_by
 
     def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
         tier = self.settings.tier
@@ -60,40 +72,22 @@ class RegressionContract(Contract[Regression, RegressionPlan, RegressionCounts])
     def planned_labels(self, plan: RegressionPlan) -> int:
         return plan.labels
 
-    def open(self, plan: RegressionPlan, inputs: Inputs, sample: Sample) -> RegressionTest:
+    def open(
+        self, plan: RegressionPlan, inputs: Inputs, sample: Sample
+    ) -> FixedTest[RegressionCounts, RegressionVerdict]:
         terms = self._terms(inputs)
         if judge.plan_for(terms, plan.labels, sample.own) != plan:
             raise ValueError("the plan does not describe this pool")
         rows = sample.order[terms.kept[sample.order]][: plan.labels]
-        return RegressionTest(
-            np.where(terms.kept, 0, -1),
-            rows,
-            sample.own,
-            lambda evidence: judge.count(terms, rows, sample.weights, evidence),
-            lambda counts: _shortfall(plan, counts),
-            terms,
-        )
+        count = partial(judge.count, terms, rows, sample.weights)
+        design = Stratified(np.where(terms.kept, 0, -1), rows)
+        return FixedTest(design, rows, sample.own, count, partial(_shortfall, plan), partial(_against, terms))
 
-    def judge(self, plan: RegressionPlan, counts: RegressionCounts, alpha: float) -> Verdict:
-        return wording.verdict(self.settings, self.question, plan, counts)
+    def judge(self, plan: RegressionPlan, counts: RegressionCounts, alpha: float) -> RegressionVerdict:
+        return RegressionVerdict(plan, counts, judge.coefficients(self.settings, plan, counts))
+
+    def words(self, verdict: RegressionVerdict) -> Words:
+        return words.regression_words(self.settings, self.question, verdict)
 
     def blank_figures(self) -> Figures:
-        return wording.blank_figures()
-
-    def truth_figures(
-        self,
-        plan: RegressionPlan,
-        counts: RegressionCounts,
-        test: Test[RegressionCounts],
-        truth: Floats,
-        labelled: Mask,
-    ) -> Figures:
-        """The truth is the fit to every row's label. `false_claim` is about the first predictor."""
-        assert isinstance(test, RegressionTest)
-        found, terms = judge.coefficients(self.settings, plan, counts), test.terms
-        true = true_coefficients(terms.design, terms.values(truth[terms.kept])) if found else None
-        if true is None:
-            return {"false_claim": False}
-        values = dict(zip(found, true.tolist(), strict=True))
-        covered = {name: each.low - 1e-9 <= values[name] <= each.high + 1e-9 for name, each in found.items()}
-        return {"true_values": values, "covered": covered, "false_claim": not covered[plan.coefficients[1]]}
+        return words.blank_figures()

@@ -4,6 +4,7 @@ The counts are each coefficient's estimate and spread. They hold no item's value
 again only from a certificate with evidence.
 """
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -11,13 +12,14 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.regression import Regression
-from potato_engine.contracts.ppi.plan import Positive, Record, Whole
+from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.fixed import Positive, Stored, Whole
 from potato_engine.contracts.regression.terms import Terms
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.stats.debiased import Coefficient, Debiased, Spread, TooFewLabelsError, least_labels
 
 
-class RegressionPlan(Record):
+class RegressionPlan(Stored):
     labels: Positive
     """The sample is this many items from the start of the random order, without those that are left out."""
     coefficients: Annotated[list[str], Field(min_length=2)]
@@ -29,7 +31,7 @@ class RegressionPlan(Record):
     own_sample: bool
 
 
-class Spreads(Record):
+class Spreads(Stored):
     """`stats.debiased.Spread`, with an entry in each list for each coefficient."""
 
     estimate: list[float]
@@ -47,7 +49,7 @@ class Spreads(Record):
         return [Spread(*row) for row in zip(*(getattr(self, name) for name in Spread._fields), strict=True)]
 
 
-class Fitted(Record):
+class Fitted(Stored):
     corrected: Spreads
     people_only: Spreads
     machine_only: list[float] | None
@@ -55,7 +57,7 @@ class Fitted(Record):
     trust: Annotated[float, Field(ge=0, le=1)]
 
 
-class RegressionCounts(Record):
+class RegressionCounts(Stored):
     labels: Whole
     """How many of the sample are labelled. Nothing is fitted until all are."""
     untold: Whole = 0
@@ -93,6 +95,17 @@ def count(terms: Terms, rows: Ints, weights: Floats | None, evidence: Evidence) 
         return counts.model_copy(update={"refusal": str(error), "labels_needed": error.needed(labels)})
     fitted = Fitted(corrected=corrected, people_only=alone, machine_only=found.machine_only, trust=found.trust)
     return counts.model_copy(update={"fitted": fitted})
+
+
+@dataclass(frozen=True)
+class RegressionVerdict(Verdict):
+    plan: RegressionPlan
+    counts: RegressionCounts
+    coefficients: dict[str, Coefficient]
+
+    @property
+    def met(self) -> bool:
+        return self.counts.fitted is not None
 
 
 def coefficients(settings: Regression, plan: RegressionPlan, counts: RegressionCounts) -> dict[str, Coefficient]:

@@ -62,7 +62,8 @@ def size(terms: Terms, givens: Givens) -> int:
         check_size(terms.design, labels, spare * LEAST_IN_GROUP)
     except TooFewLabelsError as error:
         needed = error.needed(max(labels, 1))
-        more = needed <= items and own is None
-        remedy = f" With no other change, raise budgets.human_labels to {needed:,}." * more
-        raise UnplannableError(f"{error}{remedy}", needed * more, larger_budget=more) from error
+        if needed > items or own is not None:
+            raise UnplannableError(str(error)) from error
+        remedy = f"With no other change, raise budgets.human_labels to {needed:,}."
+        raise UnplannableError(f"{error} {remedy}", needed, larger_budget=True) from error
     return labels

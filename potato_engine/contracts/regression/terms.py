@@ -5,10 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
+from potato_engine.answers.spelling import as_number
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question, as_number
 from potato_engine.config.regression import Regression
-from potato_engine.contracts.base import Inputs
+from potato_engine.contracts.fixed import clusters_of
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.errors import LabelError
 from potato_engine.spelling import suggest
 from potato_engine.stats.design import YES_NO, Categories, Coding, Design
@@ -38,29 +40,25 @@ class Terms:
 
 
 def terms_of(settings: Regression, question: Question, inputs: Inputs) -> Terms:
-    key = ("regression terms", settings.model_dump_json())
-    if key not in inputs.machine.cache:
-        try:
-            inputs.machine.cache[key] = _build(settings, question, inputs)
-        except ValueError as error:
-            raise LabelError(f"contract {quoted(settings.id)}: {error}") from error
-    terms: Terms = inputs.machine.cache[key]
-    return terms
+    try:
+        return inputs.machine.remember((Terms, settings.model_dump_json()), lambda: _build(settings, question, inputs))
+    except ValueError as error:
+        raise LabelError(f"contract {quoted(settings.id)}: {error}") from error
 
 
 def _values(settings: Regression, question: Question, codes: Floats) -> Floats:
     """Labels as `Coding.columns` takes them."""
     if ones := settings.codes(question):
         return np.where(np.isnan(codes), np.nan, np.isin(codes, ones))
-    return question.ratings(codes) if settings.is_rating(question) else codes
+    return question.type.ratings(codes) if settings.is_rating(question) else codes
 
 
 def _coding(settings: Regression, question: Question) -> Coding:
     if settings.codes(question):
         return YES_NO
     if settings.is_rating(question):
-        return Coding.of_ratings(*question.rating_bounds)
-    baseline = question.encode(settings.baseline.get(question.schema, question.labels[0]))
+        return Coding.of_ratings(*question.type.rating_bounds)
+    baseline = question.type.encode(settings.baseline.get(question.schema, question.labels[0]))
     return Coding.of_classes(question.labels, int(baseline or 0))
 
 
@@ -82,11 +80,7 @@ def _build(settings: Regression, question: Question, inputs: Inputs) -> Terms:
         name: _predictor(name, columns[name], settings.baseline.get(name)) if name in columns else None
         for name in settings.predictors
     }
-    clusters = None
-    if settings.group_by:
-        # An item with no value is a cluster by itself.
-        cluster = pool.column(settings.group_by).filter(kept).rank("dense").fill_null(0).to_numpy().astype(np.int64)
-        clusters = np.where(cluster > 0, cluster, cluster.max() + np.cumsum(cluster == 0))
+    clusters = clusters_of(pool.column(settings.group_by).filter(kept)) if settings.group_by else None
     answers = inputs.machine.overall if settings.tier is None else inputs.machine.sources[settings.tier]
     values, coding = _values(settings, question, answers.label[kept]), _coding(settings, question)
     design = Design(settings.family == "logistic", predictors, outcome, coding, values, clusters)

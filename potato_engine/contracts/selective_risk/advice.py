@@ -2,21 +2,19 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TypedDict
 
 import numpy as np
 from scipy.special import bdtr, ndtr, ndtri
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.selective_risk.boundary import errors_allowed, least_labels
-from potato_engine.contracts.selective_risk.curve import Curves
-from potato_engine.contracts.selective_risk.judge import MOST_LABELS
-from potato_engine.contracts.selective_risk.rungs import Regions, first_region, first_share, most_read, usual_labels
+from potato_engine.contracts.outlook import ForecastRow
+from potato_engine.guarantee.ladder import MOST_LABELS
 from potato_engine.scoring.ranking import Ranking
+from potato_engine.stats.ladder.boundary import errors_allowed, least_labels
+from potato_engine.stats.ladder.curve import Curves
+from potato_engine.stats.ladder.rungs import Regions, first_region, first_share, most_read, usual_labels
 
-LEAST_LABELS = 20
-"""With fewer, an estimate would be mostly a guess."""
 BUDGETS = (100, 200, 400, 800, 1600)
 _ERRORS = (0.02, 0.05, 0.1, 0.2)
 _LOOSER = (0.01, 0.02, 0.03, 0.05, 0.075, 0.1, 0.15, 0.2, 0.25, 0.3, 0.35, 0.4, 0.45, 0.5)
@@ -56,13 +54,6 @@ def expected_share(regions: Regions, curves: Curves, labels: int, alpha: float) 
     """What a ladder from the usual first rung certifies."""
     first = first_region(regions, first_share(regions, labels, alpha))
     return _climbed(regions, curves, pass_chances(regions, curves, labels, alpha), first)
-
-
-class ForecastRow(TypedDict):
-    error: float
-    labels: int
-    coverage: float
-    """The mean over possible samples, counting a test that fails as 0."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,8 @@ import numpy as np
 
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Givens, Inputs, UnplannableError
-from potato_engine.contracts.selective_risk.curve import Curves
-from potato_engine.contracts.selective_risk.rungs import POOL_READ, Regions
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.scoring.cascade import NEVER, Cascade, Tier
 from potato_engine.scoring.learned import Learned
 from potato_engine.scoring.learner import voters_of
@@ -18,6 +17,8 @@ from potato_engine.scoring.machine import Machine
 from potato_engine.scoring.pooling import MOST_CLASSES, Voter
 from potato_engine.scoring.ranking import usable_score
 from potato_engine.scoring.scorer import Scorer, Single, read
+from potato_engine.stats.ladder.curve import Curves
+from potato_engine.stats.ladder.rungs import POOL_READ, Regions
 
 FIXED_DEV, CASCADE_DEV, POOLED_DEV = 0.5, 0.2, 0.15  # the shares of the budget that go to dev labels
 MOST_DEV = 200

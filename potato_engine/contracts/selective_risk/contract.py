@@ -1,26 +1,26 @@
 """Joins the judge, the planner and the advice for the engine."""
 
-from collections.abc import Mapping
-from typing import cast
+from collections.abc import Sequence
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Mask
-from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Contract, Figures, Givens, Inputs, Test, UnplannableError, Verdict
+from potato_engine.contracts.base import Budget, Figures, Givens, Test, UnplannableError, Words
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.contracts.selective_risk import choice, judge, planner
+from potato_engine.contracts.selective_risk.forecast import forecast
 from potato_engine.contracts.selective_risk.judge import Counts, Plan
+from potato_engine.contracts.selective_risk.keeping import KeepingContract
 from potato_engine.contracts.selective_risk.running import LadderTest
+from potato_engine.contracts.selective_risk.verdict import KeptVerdict
+from potato_engine.contracts.selective_risk.words import ladder_words
 from potato_engine.guarantee.order import Sample
 
-MOST_AUDIT_TARGET = 0.99
 
-
-class SelectiveRiskContract(Contract[SelectiveRisk, Plan, Counts]):
+class SelectiveRiskContract(KeepingContract[Plan, Counts]):
     plan_type = Plan
     counts_type = Counts
-    sequential = True
-    keeps_answers = True
     method = (
         "Confidence thresholds were fixed in advance and tested in order, strictest first (Learn-then-Test), each by "
         "an exact binomial test on a blind random sample of the answers at or above it. The last to pass is certified."
@@ -32,9 +32,6 @@ class SelectiveRiskContract(Contract[SelectiveRisk, Plan, Counts]):
 
     def dev_labels(self, inputs: Inputs, budget: int, fraction: float | None) -> int:
         return choice.dev_labels(self.settings, inputs, budget, fraction)
-
-    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
-        return choice.needs(self.settings, inputs, givens)
 
     def plan(self, inputs: Inputs, givens: Givens) -> Plan:
         plan = planner.make_plan(self.settings, inputs, givens)
@@ -49,23 +46,28 @@ class SelectiveRiskContract(Contract[SelectiveRisk, Plan, Counts]):
     def planned_labels(self, plan: Plan) -> int:
         return sum(ladder.horizon for ladder in plan.ladders)
 
+    def room(self, plan: Plan, budget: Budget) -> int:
+        """A ladder ends at the budget that it was planned on."""
+        return max(0, budget.cap(budget.planned or 0) - budget.promised)
+
     def open(self, plan: Plan, inputs: Inputs, sample: Sample) -> LadderTest:
         return LadderTest(self.settings, plan, inputs, sample)
 
-    def judge(self, plan: Plan, counts: Counts, alpha: float) -> Verdict:
+    def judge(self, plan: Plan, counts: Counts, alpha: float) -> KeptVerdict[Plan, Counts]:
         return judge.verdict(self.settings, self.question, plan, counts, alpha)
 
-    def audit_target(self, verdict: Verdict) -> tuple[float, float]:
-        coverage = cast(float, verdict.figures["coverage"]) if self.settings.scope == "dataset" else 1
-        return min(self.settings.error / (coverage or 1), MOST_AUDIT_TARGET), self.settings.tolerance or 0.0
+    def words(self, verdict: KeptVerdict[Plan, Counts]) -> Words:
+        return ladder_words(self.question, verdict)
 
-    def blank_figures(self) -> Figures:
-        return {"threshold": None, "coverage": 0.0, "kept": 0, "curve": []}
+    def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
+        return [forecast(self.settings, each, accuracy) for each in outlooks]
 
-    def truth_figures(self, plan: Plan, counts: Counts, test: Test[Counts], truth: Floats, labelled: Mask) -> Figures:
+    def truth_figures(
+        self, verdict: KeptVerdict[Plan, Counts], test: Test[Counts], truth: Floats, labelled: Mask
+    ) -> Figures:
         assert isinstance(test, LadderTest)
         wrong = self.settings.is_wrong(self.question, test.ranking.label, truth)
-        region = test.kept(counts, test.inputs).keep
+        region = test.kept(verdict.counts, test.inputs).keep
         tested = region & test.fresh
 
         def error_of(rows: Mask) -> float | None:
@@ -73,7 +75,7 @@ class SelectiveRiskContract(Contract[SelectiveRisk, Plan, Counts]):
             if not rows.any():
                 return None
             if self.settings.scope == "dataset":
-                return float(wrong[rows].sum() / plan.pool)
+                return float(wrong[rows].sum() / verdict.pool)
             groups = test.ranking.label[rows] if self.settings.per_class else np.zeros(rows.sum())
             codes = groups.astype(np.int64)
             return float((np.bincount(codes, wrong[rows]) / np.maximum(np.bincount(codes), 1)).max())

@@ -7,23 +7,35 @@ states, `check_levels` holds each rung to its level, and `verdict` walks the cou
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from itertools import pairwise
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 from pydantic import Field, PlainSerializer, PlainValidator
 from pydantic_core import to_json
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Figures, Inputs, Kept, Test, Verdict
-from potato_engine.guarantee.ladder import Boundary, Climb, Count, Look, check, check_seen, most_wrong, sizes, walk
+from potato_engine.contracts.base import Kept, Test
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.selective_risk.verdict import KeptVerdict
+from potato_engine.guarantee.ladder import (
+    MOST_LABELS,
+    Boundary,
+    Climb,
+    Count,
+    Look,
+    check,
+    check_seen,
+    most_wrong,
+    sizes,
+    walk,
+)
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.ranking import Ranking, Record, Threshold
 from potato_engine.scoring.scorer import Scorer
 
-MOST_LABELS = 20_000
 MOST_LOOKS = 64
 
 
@@ -53,7 +65,7 @@ class Rung(Record):
     items: int = Field(gt=0)
     """Those of them that the test samples."""
     seen: Count | None = Field(None, exclude_if=lambda count: count is None)
-    """Those that were labelled before the test, and the errors among them. Format 1 did not publish this."""
+    """Those that were labelled before the test, and the errors among them."""
     target: float
     boundary: Annotated[Boundary, PlainValidator(_read), PlainSerializer(_spell, return_type=str)]
     """Written `0/27 1/45`: pass with no error in the first 27 labels, or at most one in the first 45."""
@@ -86,16 +98,15 @@ class Plan(Record):
     ladders: list[Ladder] = Field(min_length=1)
     """They share the test's level equally."""
 
-    @property
-    def is_format_1(self) -> bool:
-        return self.ladders[0].rungs[0].seen is None
+    states_seen: ClassVar[bool] = True
+    """Whether its rungs have `seen`, and its counts `checked`."""
 
 
 class Counts(Record):
     readings: list[list[Count]]
     """By ladder, then for each rung reached: a number of labels, and the errors among its region's first so many."""
     checked: Count | None = Field(None, exclude_if=lambda count: count is None)
-    """All labels on the fresh rows of the certified regions, and the errors among them. Not in format 1."""
+    """All labels on the fresh rows of the certified regions, and the errors among them."""
 
 
 def seen_rows(settings: SelectiveRisk, question: Question, ranking: Ranking, truth: Floats | None) -> tuple[Ints, Ints]:
@@ -175,7 +186,7 @@ class LaidPlan(Test[Counts]):
         try:
             if sample.weights is not None:
                 raise ValueError("the sample's items did not all have the same chance")
-            check_plan(settings, plan, inputs, sample.fresh, None if plan.is_format_1 else sample.seen_truth)
+            check_plan(settings, plan, inputs, sample.fresh, sample.seen_truth if plan.states_seen else None)
             order = sample.order[sample.fresh[sample.order]]
             self.climbs = [self._climb(ladder, self.ranking.only(order, ladder.label)) for ladder in plan.ladders]
         except ValueError as error:
@@ -192,7 +203,7 @@ class LaidPlan(Test[Counts]):
         labelled, truth = evidence.labelled, evidence.truth
         readings = [climb.count(labelled[climb.rows], self.wrong(climb.rows, truth)) for climb in self.climbs]
         counts = Counts(readings=readings or [[] for _ in self.plan.ladders])
-        if self.plan.is_format_1:
+        if not self.plan.states_seen:
             return counts
         # A row with no clear label counts as an error in a test, but must not use up what the unchecked rows may hold.
         rows = np.flatnonzero(labelled & self.fresh)
@@ -219,65 +230,23 @@ class LaidPlan(Test[Counts]):
         )
 
 
-def verdict(settings: SelectiveRisk, question: Question, plan: Plan, counts: Counts, alpha: float) -> Verdict:
+def verdict(
+    settings: SelectiveRisk, question: Question, plan: Plan, counts: Counts, alpha: float
+) -> KeptVerdict[Plan, Counts]:
     check_levels(settings, question, plan, alpha)
     if len(counts.readings) != len(plan.ladders):
         raise ValueError("the plan's ladders do not match the counts")
     if any(not 0 <= errors <= labels for readings in counts.readings for labels, errors in readings):
         raise ValueError("a rung has more errors than labels")
-    tops = list(certified(plan, counts))
-    kept = sum(rung.covered for _, rung in tops)
-    curve = list(_curve(question, plan, counts))
-    figures: Figures = {"threshold": None, "coverage": kept / plan.pool, "kept": kept, "curve": curve}
-    if tops and settings.per_class:
-        by_class = {question.labels[ladder.label or 0]: rung.threshold for ladder, rung in tops}
-        figures |= {"threshold": dict.fromkeys(question.labels) | by_class, "score_threshold": None}
-    elif tops:
-        figures |= {"threshold": tops[0][1].threshold, "score_threshold": tops[0][1].cut}
-    assumptions = _assumptions(settings, question, plan)
-    if tops and counts.checked:
-        rows, wrong = _unchecked([rung for _, rung in tops], counts.checked)
-        figures |= {"unchecked": rows, "unchecked_wrong_at_most": wrong}
-        assumptions += (
-            f"The bound is for the kept items as a whole. Of the {rows:,} that nobody has checked, at most {wrong:,} "
-            f"({-(-1000 * wrong // max(rows, 1)) / 10:g}%) are wrong, with the same confidence.",
-        )
-    claim = _claim(settings, plan, kept) + question.leeway(settings.tolerance)
-    return Verdict(bool(tops), claim, assumptions, figures, merit=kept)
+    tops = [rung for _, rung in certified(plan, counts)]
+    unchecked = _unchecked(tops, counts.checked) if tops and counts.checked else None
+    return KeptVerdict(settings, plan, counts, bool(tops), sum(rung.covered for rung in tops), plan.pool, unchecked)
 
 
-def _unchecked(tops: list[Rung], checked: Count) -> tuple[int, int]:
+def _unchecked(tops: list[Rung], checked: Count) -> Count:
     """M − n rows, and the ⌊εM⌋ − k errors left for them. A bound on a count holds for any subset, however chosen."""
     rows = sum(rung.items for rung in tops) - checked.labels
     if rows < 0 or not 0 <= checked.errors <= checked.labels:
         raise ValueError("the certified rows have more labels than items, or more errors than labels")
-    return rows, int(np.clip(sum(most_wrong(rung.target, rung.items) for rung in tops) - checked.errors, 0, rows))
-
-
-def _curve(question: Question, plan: Plan, counts: Counts) -> Iterator[Figures]:
-    for ladder, readings in zip(plan.ladders, counts.readings, strict=True):
-        passed = len(ladder.passed(readings))
-        named = {} if ladder.label is None else {"class": question.labels[ladder.label]}
-        for index, (rung, count) in enumerate(zip(ladder.rungs, readings, strict=False)):
-            place = {"coverage": rung.covered / plan.pool, "threshold": rung.threshold}
-            yield {**place, **count._asdict(), "passed": index < passed, **named}
-
-
-def _claim(settings: SelectiveRisk, plan: Plan, kept: int) -> str:
-    keep = f"{kept:,} of {plan.pool:,} machine labels ({100 * kept // plan.pool}%)"
-    where = " in each class" if settings.per_class else ""
-    where += " in the whole output once people label the rest" if settings.scope == "dataset" else ""
-    return (
-        f"Keep {keep if kept else 'the surest machine labels'}: at most {100 * settings.error:g}% wrong{where}, "
-        f"with {100 * settings.confidence:g}% confidence."
-    )
-
-
-def _assumptions(settings: SelectiveRisk, question: Question, plan: Plan) -> tuple[str, ...]:
-    found = [settings.meaning_of_wrong(question)]
-    if plan.unreturned:
-        found.append(
-            f"The bound leaves out {plan.unreturned:,} items that were handed out before the test and not "
-            "labelled by then. The export gives them no machine label."
-        )
-    return tuple(found)
+    wrong = sum(most_wrong(rung.target, rung.items) for rung in tops) - checked.errors
+    return Count(rows, int(np.clip(wrong, 0, rows)))

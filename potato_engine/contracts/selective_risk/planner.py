@@ -7,23 +7,18 @@ import numpy as np
 
 from potato_engine.arrays import Ints
 from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Givens, Inputs, UnplannableError
-from potato_engine.contracts.selective_risk.advice import LEAST_LABELS, Advisor, best_start
-from potato_engine.contracts.selective_risk.boundary import least_labels
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.outlook import LEAST_LABELS
+from potato_engine.contracts.selective_risk.advice import Advisor, best_start
 from potato_engine.contracts.selective_risk.choice import choose_scorer, trusted
-from potato_engine.contracts.selective_risk.curve import Curves
-from potato_engine.contracts.selective_risk.judge import MOST_LABELS, Ladder, Plan, Rung, seen_rows
-from potato_engine.contracts.selective_risk.rungs import (
-    Regions,
-    first_share,
-    horizon_of,
-    plan_closed,
-    plan_fixed,
-    plan_ladder,
-)
+from potato_engine.contracts.selective_risk.judge import Ladder, Plan, Rung, seen_rows
 from potato_engine.contracts.selective_risk.steering import FUTILE
-from potato_engine.guarantee.ladder import Boundary, Count, check, sizes
+from potato_engine.guarantee.ladder import MOST_LABELS, Count, sizes
 from potato_engine.scoring.ranking import Ranking
+from potato_engine.stats.ladder.boundary import least_labels
+from potato_engine.stats.ladder.curve import Curves
+from potato_engine.stats.ladder.rungs import Regions, first_share, horizon_of, plan_closed, plan_fixed, plan_ladder
 
 # In clean runs, the fewest labels that can pass: what a ladder needs of the budget, of its class, and to be likely.
 LEAST_BUDGET, LEAST_CLASS, AMPLE_BUDGET = 1.5, 2.5, 4
@@ -120,13 +115,12 @@ def _ladder(
     stake = None if dataset else givens.alpha / (1 - settings.confidence)
     if givens.own_rows is not None:
         own = ranking.score[ranking.only(givens.own_rows[givens.fresh[givens.own_rows]], label)]
-        rungs = plan_closed(regions, start, sizes(own, regions.cuts).clip(None, MOST_LABELS), alpha, stake)
+        rungs = plan_closed(regions, start, sizes(own, regions.cuts), alpha, stake)
     elif settings.method == "fixed":
         rungs = plan_fixed(regions, curves, labels, alpha, stake)
     else:
         rungs = plan_ladder(regions, start, labels, alpha, stake)
-    rungs = {index: boundary for index, boundary in rungs.items() if _is_sound(regions, index, boundary, alpha)}
-    if not rungs:
+    if not (rungs := regions.sound(rungs, alpha)):
         return None
     thresholds = ranking.thresholds(order, regions.covered[list(rungs)].tolist())
     known = list(map(Count, *(sizes(ranking.score[rows], regions.cuts).tolist() for rows in (labelled, wrong))))
@@ -143,14 +137,6 @@ def _ladder(
         for index, threshold in zip(rungs, thresholds, strict=True)
     ]
     return Ladder(label=label, scored=len(order), horizon=horizon_of(regions, rungs, labels), rungs=published)
-
-
-def _is_sound(regions: Regions, index: int, boundary: Boundary, alpha: float) -> bool:
-    try:
-        check(boundary, float(regions.targets[index]), int(regions.items[index]), alpha)
-    except ValueError:
-        return False
-    return True
 
 
 def _too_few(settings: SelectiveRisk, givens: Givens, items: int) -> UnplannableError:

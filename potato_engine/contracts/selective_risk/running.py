@@ -6,7 +6,8 @@ from itertools import islice
 import numpy as np
 
 from potato_engine.contracts.base import Advice, Figures, Request
-from potato_engine.contracts.selective_risk.advice import LEAST_LABELS, Advisor
+from potato_engine.contracts.outlook import LEAST_LABELS
+from potato_engine.contracts.selective_risk.advice import Advisor
 from potato_engine.contracts.selective_risk.judge import LaidPlan
 from potato_engine.contracts.selective_risk.steering import Position
 from potato_engine.guarantee.ladder import Count
@@ -68,7 +69,7 @@ class LadderTest(LaidPlan):
         finish = max(finish, needed)
         message = f"Up to {counted(finish, 'more label')}; fewer if the answers are good."
         if awaited := sum(len(at.awaited()) for at in going if not at.shared):
-            message += f" Later labels wait for {awaited:,} earlier item{'s' * (awaited > 1)} that someone holds."
+            message += f" Later labels wait for {counted(awaited, 'earlier item')} that someone holds."
         return Advice(False, message, needed, min(least), finish, figures)
 
     def _left_out(self) -> str:

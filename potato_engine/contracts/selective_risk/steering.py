@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import bdtr, betaincinv
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.contracts.selective_risk.curve import Curves
 from potato_engine.contracts.selective_risk.judge import Ladder
 from potato_engine.guarantee.ladder import Climb, within
+from potato_engine.stats.ladder.curve import Curves
 
 SHEET_ENDS = (0.32, 0.57, 0.77, 0.9, 1.0)
 """The shares of the horizon that successive sheets run up to."""

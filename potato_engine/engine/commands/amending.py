@@ -1,13 +1,13 @@
 """`run --amend` keeps a result through a few changed rows; `run --new-test` starts over, and says what that costs."""
 
-import math
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from potato_engine.engine.session.setup import Claim
+from potato_engine.contracts import budgeting
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
-from potato_engine.engine.testing import budgeting, planning
+from potato_engine.engine.testing import planning
 from potato_engine.engine.testing.results import Standing
 from potato_engine.engine.testing.reuse import reusable_sample
 from potato_engine.errors import LabelError
@@ -39,10 +39,9 @@ def amend(writer: Writer) -> Iterator[str]:
 
 def allow_new_tests(view: View, *, anyway: bool = False) -> list[tuple[str, int]]:
     """For the stale contracts or, when none is, for every contract whose test is spent."""
-    tested = [claim for claim in view.setup.claims if view.lineage(claim.question.name, claim.kind)]
+    tested = [claim for claim in view.setup.claims if view.lineages.tests(claim.question.name, claim.kind)]
     standings = [Standing(view, claim) for claim in tested if view.has_no_open_plan(claim)]
-    # A data set that is being finished cannot fail, so a new test would only ask for its checks again.
-    others = [each for each in standings if not (each.running and each.running.claim.contract.finishes)]
+    others = [each for each in standings if not each.running or each.running.claim.contract.gains_from_new_test()]
     standings = [each for each in standings if each.state == "stale"] or others
     shares = {each.claim: planning.next_share(view, each.claim) for each in standings}
     allowed = [(claim.key, share.number) for claim, share in shares.items() if share.fits(claim.delta)]
@@ -61,14 +60,14 @@ def _labels_to_read(view: View, claim: Claim) -> int:
 
 
 def _why_worse(standing: Standing) -> str:
-    """A kept region stands until a later test beats it, but an interval is replaced by the next."""
+    """Why a new test would replace a met result with a clearly wider one. Empty if it would not."""
     view, claim, result = standing.view, standing.claim, standing.certified
-    if result is None or claim.contract.keeps_answers or view.setup.budget is None:
+    if result is None or view.setup.budget is None:
         return ""
-    had, has = claim.contract.planned_labels(result.running.plan), _labels_to_read(view, claim)
-    if has >= CLEARLY_FEWER * had:
+    had, has = result.running.claim.contract.planned_labels(result.running.plan), _labels_to_read(view, claim)
+    if (ratio := claim.contract.widening(had, has)) <= CLEARLY_FEWER**-0.5:
         return ""
-    wider = f"so its interval would be about {math.sqrt(had / has):.1f} times as wide" if has else "so it shows nothing"
+    wider = f"so its interval would be about {ratio:.1f} times as wide" if has else "so it shows nothing"
     needed = view.setup.budget + (had - has) * len(view.setup.tested)
     return (
         f'Contract "{claim.id}" is met on {had:,} labels, and that result stands. The budget leaves {has:,} for a new '
@@ -85,10 +84,5 @@ def price(standing: Standing) -> str:
     cost = f"{claim.id}: test {record.number} uses {record.alpha / claim.delta:.0%} of the error budget"
     cost += f", and about {labels:,} more labels." if labels else ", and reads the labels in hand."
     earlier = next((each for each in reversed(standing.results) if each.running is not running), None)
-    if claim.contract.keeps_answers:
-        stands = " What is certified stands unless it does better." * bool(earlier)
-        return f"{cost}{stands} `label plan` shows what it is likely to keep."
-    if earlier and (has := claim.contract.planned_labels(running.plan)):
-        ratio = math.sqrt(claim.contract.planned_labels(earlier.running.plan) / has)
-        return f"{cost} Its interval should be about {ratio:.1f} times as wide as the last."
-    return cost
+    had = earlier.running.claim.contract.planned_labels(earlier.running.plan) if earlier else None
+    return f"{cost} {claim.contract.prospect(had, running.claim.contract.planned_labels(running.plan))}".rstrip()

@@ -14,6 +14,7 @@ from potato_engine.engine.commands.run import ask, rows_of
 from potato_engine.engine.output import table
 from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, Rule, all_rules
 from potato_engine.engine.output.writing import write_export
+from potato_engine.engine.session.audits import audits_of, can_show
 from potato_engine.engine.session.outside import item_key, task_id
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup, load_answers
@@ -55,15 +56,11 @@ def apply(
 
 
 def _rules(view: View) -> dict[str, Rule]:
-    found = {name: rule for name, rule in all_rules(view).items() if not rule.result.running.claim.contract.finishes}
-    if not found and any(claim.contract.finishes for claim in view.setup.claims):
-        raise LabelError(
-            "scope: dataset checks this pool's answers, and gives no rule for other items. Add them to data_files "
-            "and run `label run --new-test`, or add a selective_risk contract with scope: kept."
-        )
-    if not found:
-        raise LabelError("There is no certified rule to apply: no selective_risk contract is met. See `label status`.")
-    return found
+    rules = all_rules(view).items()
+    if found := {name: rule for name, rule in rules if not rule.result.running.claim.contract.why_no_rule()}:
+        return found
+    unmet = "There is no certified rule to apply: no selective_risk contract is met. See `label status`."
+    raise LabelError(next(filter(None, (claim.contract.why_no_rule() for claim in view.setup.claims)), unmet))
 
 
 def _answered(session: Session, pool: Pool, found: Mapping[str, Rule], progress: Progress) -> Setup:
@@ -76,7 +73,7 @@ def _answered(session: Session, pool: Pool, found: Mapping[str, Rule], progress:
             for name, rule in found.items()
             for source, rows in rule.result.running.test.needs(new.inputs[name]).items()
         }
-        if not ask(session, rows_of(needs), progress, setup=new):
+        if not ask(session, new, rows_of(needs), progress):
             return new
 
 
@@ -100,8 +97,10 @@ def _applied(writer: Writer, new: Setup, found: Mapping[str, Rule], *, keep_colu
 
 
 def _add_peoples_labels(view: View, new: Setup, exported: Mapping[str, Exported]) -> None:
-    """Those from audits, and from `--rest` after an earlier `apply`."""
-    for question in new.config.questions if new.pool.shown else ():
+    """Put in the labels from audits, and from `--rest` after an earlier `apply`. Only a text tells the items apart."""
+    if not new.pool.shown:
+        return
+    for question in new.config.questions:
         opinions = {item_key(key): each for key, each in view.index.opinions[question.schema].items()}
         tally = view.new_tally(question, np.zeros(len(new.pool), dtype=bool))
         for key, row in new.rows(opinions).items():
@@ -120,7 +119,7 @@ def _draw_audits(writer: Writer, new: Setup, name: str, rule: Rule, kept: Kept) 
     rows = rows[np.argsort(coins[rows])].tolist()
     batch = "" if pool.shown else f":{new.fixed[name]}"
     tasks = {(each.item, each.content): each.task for each in index.audits}
-    done = {(each.item, each.content) for each in writer.audits(name) if writer.can_show(each)}
+    done = {(each.item, each.content) for each in audits_of(writer, name) if can_show(writer, each)}
     taken = set(tasks.values()) | index.draws_of.keys() | {task for task, _ in writer.outside}
     keys = new.keys(rows)
     in_pool = writer.setup.find(item for item, _ in keys)

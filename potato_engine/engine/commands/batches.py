@@ -1,6 +1,5 @@
 """`label batch`: answers through files of requests, which the user or a provider's Batch API runs."""
 
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from potato_engine.arrays import Ints
 from potato_engine.engine.commands.sources import work_of
-from potato_engine.engine.session.files import OtherKindError, Output, check_output, inputs
+from potato_engine.engine.session.files import Output, check_output, inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import Sent
@@ -28,7 +27,9 @@ if TYPE_CHECKING:
 
     from potato_engine.sources.llm.provider import Provider
 
-_REQUEST = re.compile(rb'{"custom_id":"[0-9a-f-]+","method":"POST",')
+_REQUESTS = Output.marked(
+    "an earlier file of requests", rb'(?:\s*{"custom_id":"[0-9a-f-]+","method":"POST",[^\n]*+)*+\s*\Z'
+)
 _RETRIES = 6
 
 
@@ -44,13 +45,6 @@ class Submitted:
     missing: int = 0
     running: int = 0
     """Requests that the provider is still working on."""
-
-
-def _only_requests(path: Path) -> str:
-    with path.open("rb") as file:
-        if not all(_REQUEST.match(line) for line in file if line.strip()):
-            raise OtherKindError
-    return ""
 
 
 def _chat_jobs(session: Session, source_id: str | None = None) -> list[tuple[LlmSource, Job]]:
@@ -93,7 +87,7 @@ def batch_out(
         written: dict[Path, int] = {}
         for lines in batch.split(batch.request_lines(source, _missing(session, source, retry_failed), {})):
             path = out.with_stem(f"{out.stem}-{len(written) + 1}") if written else out
-            check_output(path, Output("an earlier file of requests", _only_requests), inputs(session.config))
+            check_output(path, _REQUESTS, inputs(session.config))
             with replacing(path) as file:
                 sent = batch.write(lines, file, source.name)
             session.answers.record_batch(sent)
@@ -115,9 +109,10 @@ def batch_in(session: Session, paths: Sequence[Path]) -> tuple[Intake, int]:
                     store.record_batch(_after(out[name], intake.batches[name]))
         finally:
             # Unusable replies are not recorded, but they were paid for.
-            for name in out.keys() & intake.batches.keys() if intake.unfit else ():
-                out[name].unpriced += intake.batches[name].unpriced
-                store.record_batch(out[name].closed(intake.batches[name].usd))
+            if intake.unfit:
+                for name in out.keys() & intake.batches.keys():
+                    out[name].unpriced += intake.batches[name].unpriced
+                    store.record_batch(out[name].closed(intake.batches[name].usd))
         intake.still_out = sum(sent.requests - sent.recorded for sent in batches_out(store, session.path))
         return intake, sum(int((~job.index.asked).sum()) for _, job in _chat_jobs(session) if job.index.asked.any())
 

@@ -2,15 +2,12 @@
 
 import threading
 from concurrent.futures import Future
-from typing import TYPE_CHECKING
 
+from potato_engine.contracts.base import RoundPlanner
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.testing import planning, rounds
 from potato_engine.ledger.records import Committed
 from potato_engine.sources.base import Progress
-
-if TYPE_CHECKING:
-    from potato_engine.contracts.finish.planner import Situation
 
 
 def silent(what: str, done: int, total: int) -> None:
@@ -20,23 +17,23 @@ def silent(what: str, done: int, total: int) -> None:
 def catch_up(session: Session, progress: Progress, *, dealing: bool = True) -> None:
     """Plan and record them now."""
     while due := _due(session, dealing=dealing):
-        _record(session, rounds.plan(due, progress))
+        _record(session, [plan(progress) for plan in due])
 
 
 def _record(session: Session, planned: list[list[Committed]]) -> None:
-    for _ in session.each_wave():
-        with session.writing() as writer:
+    for wave in session.live_waves():
+        with session.writing(wave) as writer:
             rounds.record(writer, planned)
             planning.spend(writer)
 
 
-def _due(session: Session, *, dealing: bool = True) -> "list[Situation]":
+def _due(session: Session, *, dealing: bool = True) -> list[RoundPlanner]:
     with session.reading():
-        return [each for _ in session.each_wave() for each in rounds.situations(session.view(), dealing=dealing)]
+        return [each for view in session.views() for each in rounds.planners(view, dealing=dealing)]
 
 
 class Background:
-    """The same on another thread, for a server whose people must not wait."""
+    """Plans rounds on another thread, for a server whose people must not wait."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -54,7 +51,7 @@ class Background:
 
             def work() -> None:
                 try:
-                    job.set_result(rounds.plan(due, silent))
+                    job.set_result([plan(silent) for plan in due])
                 except Exception as error:
                     job.set_exception(error)
 

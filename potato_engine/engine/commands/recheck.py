@@ -14,17 +14,16 @@ import polars as pl
 
 from potato_engine.arrays import Floats
 from potato_engine.contracts import stored_contract
-from potato_engine.contracts.amending import judge_amended
-from potato_engine.contracts.base import Inputs, SomeContract, Verdict
+from potato_engine.contracts.base import SomeContract, Verdict
 from potato_engine.contracts.change import Moves
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.view import View
 from potato_engine.engine.summary import TestRecord
 from potato_engine.guarantee import checks, order
 from potato_engine.guarantee.votes import Vote
 from potato_engine.ledger.records import Committed, TruthRule
-from potato_engine.scoring.learned import Read
-from potato_engine.scoring.machine import Machine
+from potato_engine.scoring.machine import Machine, Read
 from potato_engine.sources.base import Answers
 from potato_engine.tables.pool import Pool
 
@@ -40,9 +39,8 @@ def rejudge(record: TestRecord, moves: Mapping[str, object] | None = None) -> Ve
     contract = contract_of(record)
     plan = contract.plan_type.model_validate_json(json.dumps(record["plan"]))
     counts = contract.counts_type.model_validate_json(json.dumps(record["counts"]))
-    if moves is None:
-        return contract.judge(plan, counts, record["alpha"])
-    return judge_amended(contract, plan, counts, record["alpha"], Moves.model_validate(moves))
+    verdict = contract.judge(plan, counts, record["alpha"])
+    return verdict if moves is None else contract.amended(verdict, Moves.model_validate(moves))
 
 
 def _listed(values: Floats | None) -> Any:
@@ -99,9 +97,7 @@ def evidence(view: View) -> dict[str, Any]:
             if record.plan:
                 view.running(claim, record)
             # What a scorer read of the texts, which themselves stay out.
-            found["read"] = {
-                name: [each.tolist() for each in read] for name, read in machine.cache.get(Read, {}).items()
-            }
+            found["read"] = {name: [each.tolist() for each in read] for name, read in machine.read.items()}
             seen = view.as_of(record).seen_truth(claim.question, fresh)
             rows = np.flatnonzero(~np.isnan(seen)).tolist()
             labels = (None if math.isinf(label) else label for label in seen[rows].tolist())
@@ -148,8 +144,8 @@ def _recount(evidence: dict[str, Any], record: TestRecord) -> dict[str, Any]:
         seen = np.full(len(pool), np.nan)
         seen[[row_of[item] for item in labels]] = [np.inf if label is None else label for label in labels.values()]
         sample = replace(sample, seen_truth=seen)
-    inputs = Inputs(pool, Machine(question, sources, tuple(found["cascade"])), Path())
-    inputs.machine.cache[Read] = {name: Read(*map(np.array, read)) for name, read in found.get("read", {}).items()}
+    read = {name: Read(*map(np.array, each)) for name, each in found.get("read", {}).items()}
+    inputs = Inputs(pool, Machine(question, sources, tuple(found["cascade"]), read), Path())
     test = contract.open(contract.plan_type.model_validate_json(json.dumps(record["plan"])), inputs, sample)
     stream = checks.stream(record.get("round"), question.schema, record["versions"]["contract"])
     test.follow(msgspec.convert(found.get("rounds", {}).get(stream, []), list[Committed]), stream)

@@ -1,14 +1,13 @@
 """Existing labels for every item, which stand in for people in a simulation."""
 
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Hashes, Ints
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.session.setup import Setup
 from potato_engine.errors import LabelError
@@ -63,9 +62,9 @@ class Reference:
 
     def _find_leaders(self, question: Question) -> tuple[Ints, Ints, Floats]:
         frame, schema = self.tables[question.schema], self.schemas[question.schema]
-        codes = {value: schema.code(value, question) for value in frame["value"].unique()}
+        codes = {value: schema.type.code(value, question.option) for value in frame["value"].unique()}
         coded = frame.select("row", code=pl.col("value").replace_strict(codes, return_dtype=pl.Float64))
-        if question.scale == "number":
+        if question.type.numeric:
             leaders = coded.group_by("row").median()
         else:
             leaders = coded.group_by("row", "code").len().filter(pl.col("len") == pl.col("len").max().over("row"))
@@ -75,6 +74,4 @@ class Reference:
 
     @staticmethod
     def spell(schema: Schema, truth: Mapping[str, Floats], row: int) -> str:
-        if schema.multiple:
-            return json.dumps([question.option for question in schema.questions if truth[question.name][row] == 1])
-        return schema.questions[0].decode(truth[schema.name][row])
+        return schema.type.spell([truth[question.name][row] for question in schema.questions])

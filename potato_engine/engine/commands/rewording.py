@@ -67,7 +67,9 @@ def _check_labels_fit(writer: Writer, joined: Wordings, name: str) -> None:
     }
     aside = {(each.wording, each.value) for each in latest.values() if not wordings.counts(name, each.wording)}
     given = filter(None, (joined.in_todays_names(name, *each) for each in aside))
-    if lost := {schema.display(each) for each in given if schema.code(each, schema.questions[0]) is None}:
+    if lost := {
+        schema.type.display(each) for each in given if schema.type.code(each, schema.questions[0].option) is None
+    }:
         raise LabelError(
             f"{name}: people gave {listed(sorted(lost))}, which today's labels have no place for. Nothing was "
             "declared. To rename labels, put each new name where the old one stood, and add, remove or move labels in "

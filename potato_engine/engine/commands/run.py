@@ -10,15 +10,18 @@ from potato_engine.engine.commands import learn
 from potato_engine.engine.commands.amending import allow_new_tests, amend, price
 from potato_engine.engine.commands.rewording import declare_same_meaning
 from potato_engine.engine.commands.settle import settle
+from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.view import View
+from potato_engine.engine.session.waves import WavePool
 from potato_engine.engine.testing import dev_set, planning
 from potato_engine.engine.testing.results import Standing
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.records import Ran, Retried
 from potato_engine.sources import embeddings
 from potato_engine.sources.base import Progress
+from potato_engine.tables.pool import Pool
 
 Wanted = Mapping[tuple[str, str], Ints]
 """Rows, by question and source."""
@@ -42,61 +45,62 @@ def run(session: Session, options: Options, progress: Progress, note: Callable[[
         if options.same_meaning:
             with session.writing() as writer:
                 note(declare_same_meaning(writer))
-        for wave in session.each_wave():
-            if wave is session.waves[-1]:
-                _answer_and_plan(session, options, progress, note)
-            elif not (options.dev or session.view().index.spent):
-                _answer_and_plan(session, options._replace(new_test=False, amend=False), progress, note)
+        latest, *earlier = session.live_waves()
+        _answer_and_plan(session, latest, options, progress, note)
+        for wave in earlier:
+            if not (options.dev or session.view(wave).index.spent):
+                _answer_and_plan(session, wave, options._replace(new_test=False, amend=False), progress, note)
 
 
-def _answer_and_plan(session: Session, options: Options, progress: Progress, note: Callable[[str], None]) -> None:
+def _answer_and_plan(
+    session: Session, wave: WavePool, options: Options, progress: Progress, note: Callable[[str], None]
+) -> None:
     dev, new_test, retry_failed = options.dev, options.new_test, options.retry_failed
-    with session.writing() as writer:
+    with session.writing(wave) as writer:
         if dev:
             writer.record(Ran(dev=True, new_tests=[]))
         if retry_failed and writer.index.tests:
             writer.record(Retried())
             session.reload_answers()
         first = _dev_first(writer)
-    if ask(session, first, progress, retry=retry_failed and dev) and not dev:
-        with session.reading() as view:
+    if ask(session, session.view(wave).setup, first, progress, retry=retry_failed and dev) and not dev:
+        with session.reading(wave) as view:
             _look_at_dev(view, first, note)
     if dev:
         return
-    inputs = session.view().setup.inputs
-    needs = pool_needs(session.view().setup)
+    setup = session.view(wave).setup
+    inputs, needs = setup.inputs, pool_needs(setup)
     if retry_failed:
         # A later tier's answers are not in a test's versions, so they must not change under one.
-        with session.reading() as view:
+        with session.reading(wave) as view:
             tested = {each.claim.question.name for each in view.active()}
         untested = {name: each.machine for name, each in inputs.items() if name not in tested}
         needs = {(n, s): answers.asked for n, each in untested.items() for s, answers in each.sources.items()} | needs
-    ask(session, rows_of(needs), progress, retry=retry_failed)
-    embed(session, progress)
+    ask(session, setup, rows_of(needs), progress, retry=retry_failed)
+    embed(session, setup.pool, progress)
     # The last test's result must be on record before another starts.
     if new_test:
         settle(session)
-    with session.writing() as writer:
+    with session.writing(wave) as writer:
         allowed = allow_new_tests(writer, anyway=options.anyway) if new_test else []
-        for line in amend(writer) if options.amend else ():
-            note(line)
+        if options.amend:
+            for line in amend(writer):
+                note(line)
         writer.record(Ran(dev=False, new_tests=allowed))
     while True:
-        with session.writing() as writer:
+        with session.writing(wave) as writer:
             missing = planning.plan_tests(writer).answers
-        if not ask(session, rows_of(missing), progress):
+        if not ask(session, writer.setup, rows_of(missing), progress):
             break
     learn.catch_up(session, progress, dealing=False)
-    with session.reading() as view:
+    with session.reading(wave) as view:
         for claim in (each for each in view.setup.claims if each.key in dict(allowed)):
             note(price(Standing(view, claim)))
 
 
-def ask(
-    session: Session, wanted: Wanted, progress: Progress, *, retry: bool = False, setup: Setup | None = None
-) -> bool:
-    """Get the answers that these rows lack, of the pool or of another `setup`. Returns whether any did."""
-    setup, asked = setup or session.view().setup, False
+def ask(session: Session, setup: Setup, wanted: Wanted, progress: Progress, *, retry: bool = False) -> bool:
+    """Get the answers that these rows of the setup's pool lack. Returns whether any did."""
+    asked = False
     for (name, source), rows in wanted.items():
         answers = setup.answers[name][source]
         if not answers.asked[rows].all() or (retry and answers.failures):
@@ -108,8 +112,8 @@ def ask(
     return asked
 
 
-def embed(session: Session, progress: Progress) -> None:
-    if embeddings.ask(session.config, session.view().setup.pool, session.answers, progress):
+def embed(session: Session, pool: Pool, progress: Progress) -> None:
+    if embeddings.ask(session.config, pool, session.answers, progress):
         session.reload_answers()
 
 
@@ -132,7 +136,7 @@ def _dev_first(view: View) -> dict[tuple[str, str], Ints]:
         if any(not each.asked.all() or each.failures for each in machine.sources.values()):
             dev_mode = view.in_dev_mode
             next_up = dev_set.dev_rows_wanted(view, planning.pending(view)) if dev_mode else []
-            labelled = dev_set.dev_rows(view, list(view.dev_truth(machine.question)))
+            labelled = dev_set.dev_rows(view, list(dev_truth(view, machine.question)))
             rows = np.unique(np.concatenate([labelled, next_up, view.dev_order[: dev_set.DEV_TRIAL]])).astype(np.int64)
             wanted |= {(name, source): rows for source in (machine.sources if dev_mode else machine.needs())}
     return wanted
@@ -151,7 +155,7 @@ def _look_at_dev(view: View, asked: Wanted, note: Callable[[str], None]) -> None
                 f'Source "{source}" gave no usable answer on {len(rows):,} dev items ({reasons}), so the rest of the '
                 "pool was not asked. `label check` shows the prompt and the replies; `--retry-failed --dev` asks again."
             )
-        dev = {row: label for row, label in view.dev_truth(machine.question).items() if answers.asked[row]}
+        dev = {row: label for row, label in dev_truth(view, machine.question).items() if answers.asked[row]}
         if dev:
             wrong = view.setup.is_wrong(machine.question, answers.label[list(dev)], np.array(list(dev.values())))
             right = len(dev) - wrong.sum()

@@ -13,8 +13,8 @@ from potato_engine.tables.drafts import replacing
 
 def settle(session: Session) -> Summary:
     with session.writing() as latest:
-        for _ in session.each_wave():
-            with session.writing() as writer:
+        for wave in session.live_waves():
+            with session.writing(wave) as writer:
                 planning.plan_tests(writer)
                 results.store(writer)
         history.record_trials(latest)

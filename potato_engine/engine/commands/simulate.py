@@ -8,10 +8,11 @@ from typing import Any, TypedDict
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
 from potato_engine.contracts.base import Advice, Figures
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.commands.learn import silent
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.run import ask, embed, pool_needs, rows_of
@@ -19,7 +20,7 @@ from potato_engine.engine.queue import needs
 from potato_engine.engine.queue.dealing import Dealer
 from potato_engine.engine.queue.needs import Need
 from potato_engine.engine.session.session import Session
-from potato_engine.engine.session.setup import Claim, Setup
+from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.tasks import Label
@@ -65,7 +66,7 @@ class SimulatedRun(Writer):
         self.run_seed = seed
         self.rounds = 0
         self.truth = {question.name: reference.majority(question, seed) for question in setup.config.questions}
-        self._panels = {claim.question.schema for claim in setup.claims if claim.contract.several_votes}
+        self._panels = {claim.question.schema for claim in setup.claims if setup.reads_votes(claim)}
         super().__init__(setup, ledger or Ledger(), wave)
         with self.step():
             self.record_start(seed)
@@ -85,8 +86,8 @@ class SimulatedRun(Writer):
             raise LabelError(
                 f'Source "{source}" has not answered every item that a run may send it. Simulate with columns.'
             )
-        while due := rounds.situations(self):
-            rounds.record(self, rounds.plan(due, silent))
+        while due := rounds.planners(self):
+            rounds.record(self, [plan(silent) for plan in due])
             planning.spend(self)
         hand = Dealer(self, waiting.dev_rows, batch, rest=False).pick(self._able, set())
         needs.record_draws(self, hand.needs)
@@ -133,12 +134,12 @@ class SimulatedRun(Writer):
         report: Figures = {"id": claim.id, "kind": claim.kind, "test": share.number, "alpha": share.alpha}
         report |= {"state": standing.state, "labels_needed": advice.labels_needed, "message": advice.message}
         if result is None:
-            return {**report, **contract.blank_figures()} | ({"true_error": None} if contract.keeps_answers else {})
+            return {**report, **contract.blank_figures()} | ({"true_error": None} if contract.limit() else {})
         running, truth = result.running, self.truth[claim.question.name]
-        figures = {name: value for name, value in result.verdict.figures.items() if name not in ("curve", "tables")}
+        figures = {name: value for name, value in result.words.figures.items() if name not in ("curve", "tables")}
         labelled = np.zeros(len(truth), dtype=bool)
         labelled[list(running.tally.opinions)] = True
-        known = contract.truth_figures(running.plan, result.counts, running.test, truth, labelled)
+        known = contract.truth_figures(result.verdict, running.test, truth, labelled)
         return report | {"test": running.record.number, "alpha": running.record.alpha} | figures | known
 
     def report(self) -> Run:
@@ -154,8 +155,8 @@ def simulate_project(
     setup = session.view().setup
     if any(claim.question.name not in setup.fixed for claim in setup.claims) or setup.config.labeling_engine.embeddings:
         with session.asking():
-            ask(session, rows_of(pool_needs(setup)), progress)
-            embed(session, progress)
+            ask(session, setup, rows_of(pool_needs(setup)), progress)
+            embed(session, setup.pool, progress)
         setup = session.view().setup
     labels, rows = Reference.of(votes, setup)
     runs = simulate(restricted(setup, rows), labels, seeds, batch)
@@ -182,6 +183,6 @@ def restricted(setup: Setup, rows: Ints) -> Setup:
             answers, **{name: value[rows] for name, value in arrays.items() if isinstance(value, np.ndarray)}
         )
 
-    pool = replace(setup.pool, table=setup.pool.table[rows], position=setup.pool.position[rows])
+    pool = replace(setup.pool, table=setup.pool.table[rows], position=setup.pool.position[rows], known_hashes=None)
     answers = {name: {source: cut(each) for source, each in found.items()} for name, found in setup.answers.items()}
     return Setup(setup.config, pool, answers, setup.wordings)

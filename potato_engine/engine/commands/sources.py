@@ -11,9 +11,11 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
-from potato_engine.config.question import Question
 from potato_engine.engine.output import writing
+from potato_engine.engine.output.table import label_column
+from potato_engine.engine.session.exposure import cert_rows
 from potato_engine.engine.session.files import OtherKindError, Output, inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.errors import LabelError
@@ -104,7 +106,7 @@ def _safe_to_show(session: Session, count: int) -> Ints:
             sample = writer.sample(running.record.sample, running.claim.question.schema)
             wanted = running.test.wants(running.evidence, writer.left(running, paid=False), len(sample.fresh)).rows
             last = sample.order[np.isin(sample.order, rows)][::-1]
-            rows = last[~np.isin(last, [*wanted, *writer.cert_rows([running.record.sample])])]
+            rows = last[~np.isin(last, [*wanted, *cert_rows(writer, [running.record.sample])])]
         if not len(rows):
             raise LabelError("Every item may yet be labelled for a test, so no answer can be shown. Finish it first.")
         writer.record_shown(writer.setup.keys(rows[:count].tolist()))
@@ -122,7 +124,7 @@ def _shown(session: Session, question: Question, answers: Answers, rows: Ints) -
         {
             "id": pool.ids.gather(rows),
             "text": pool.table[pool.shown[0]].gather(rows) if pool.shown else None,
-            "answer": _decoded(pl.Series(answers.label[rows]), question.labels),
+            "answer": label_column(question, answers.label[rows]),
             "confidence": pl.Series(answers.confidence[rows]).fill_nan(None),
         }
     )

@@ -54,7 +54,9 @@ def design_of(view: View, schema: str) -> Design | None:
 def _designs(view: View, schema: str) -> Iterator[Design | None]:
     for standing in (each for each in standings_of(view) if each.claim.question.schema == schema):
         claim = standing.claim
-        for result in standing.results if standing.view.asks_as_tested(claim) else ():
+        if not standing.view.asks_as_tested(claim):
+            continue
+        for result in standing.results:
             if standing.view is not view:
                 result = replace(result, change=rows_since(view, claim))
             running = result.running
@@ -101,12 +103,15 @@ def _on_todays_pool(design: Design, result: Result, labelled: Mask) -> Design | 
 
 
 def _blind_labels(tally: QuestionTally) -> Exported:
-    """What the votes that tests read settle. People correct and redo mostly the labels that the machine disputes."""
+    """The labels from the votes that tests read. Later ones are biased: people redo what the machine disputes."""
     labels = np.full(len(tally.given), np.nan)
     for row, opinions in tally.opinions.items():
         values = (each.first.value for each in opinions.values() if each.first)
         codes = (tally.code(value) for value in values if value is not None)
-        labels[row], _ = tally.settle(row, [np.nan if code is None else code for code in codes], tally.wanted(row))
+        votes = [np.nan if code is None else code for code in codes]
+        label, _ = tally.settle(row, votes, tally.wanted(row))
+        # Tied items are the hard ones, so leaving them out would flatter the machine.
+        labels[row] = votes[0] if votes and np.isnan(label) else label
     return Exported(labels, np.where(np.isnan(labels), NOBODY, HUMAN))
 
 
@@ -134,7 +139,7 @@ def design_columns(view: View, wave: str) -> Iterator[pl.Series]:
 
 
 def _purpose(view: View, schema: str, key: Key) -> str:
-    """Of a row outside the probability sample."""
+    """Why a row outside the probability sample was labelled."""
     if not any(each.first for each in view.index.opinions[schema][key].values()):
         return "given"
     splits = [draw.split for draw in view.index.draws_of.get(key[0], ()) if draw.content == key[1]]

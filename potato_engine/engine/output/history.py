@@ -4,8 +4,9 @@ from typing import TypedDict
 
 import numpy as np
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.engine.output.versions import what_changed
+from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
@@ -54,7 +55,7 @@ def record_trials(writer: Writer) -> None:
         rows = [*dev_set.dev_rows(writer, list(writer.tallies[name].opinions)).tolist(), *next_up]
         for source, answers in inputs.machine.sources.items():
             given = {
-                item: (content, None if np.isnan(label) else question.decode(label))
+                item: (content, None if np.isnan(label) else question.type.decode(label))
                 for (item, content), label, asked in zip(
                     setup.keys(rows), answers.label[rows].tolist(), answers.asked[rows], strict=True
                 )
@@ -93,7 +94,7 @@ def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> History
 def _marks(setup: Setup, question: Question, trial: Trial, labels: dict[Key, float]) -> dict[str, bool]:
     """By id, whether the trial's answer is right, for the items that have a label."""
     given = {(item, content): answer for item, (content, answer) in trial.answers.items() if (item, content) in labels}
-    code = question.encode if question.option else setup.coders[question.name]
+    code = question.type.encode if question.option else setup.coders[question.name]
     answers = np.array([None if each is None else code(each) for each in given.values()], dtype=np.float64)
     wrong = setup.is_wrong(question, answers, np.array([labels[key] for key in given]))
     return {item: not each for (item, _), each in zip(given, wrong, strict=True)}
@@ -101,7 +102,7 @@ def _marks(setup: Setup, question: Question, trial: Trial, labels: dict[Key, flo
 
 def _trials(view: View, name: str, tried: list[Trial], recipes: dict[str, str]) -> list[TrialReport]:
     machine = view.setup.inputs[name].machine
-    dev = view.dev_truth(machine.question)
+    dev = dev_truth(view, machine.question)
     random = {item for item, _ in view.index.dev_draws}
     labels = dict(zip(view.setup.keys(list(dev)), dev.values(), strict=True))
     trials = [trial for trial in tried if trial.question == name]

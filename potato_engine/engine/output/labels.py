@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
-from potato_engine.contracts.base import Inputs, Kept
+from potato_engine.contracts.base import Kept
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.engine.session.view import View
 from potato_engine.engine.testing.results import Result
 from potato_engine.engine.testing.superseded import keepers
@@ -66,8 +67,7 @@ def rules_for(view: View, schema: Schema) -> dict[str, Rule]:
     found = {question.name: rule for question in schema.questions if (rule := _rule(view, question))}
     if len(found) < len(schema.questions):
         return {}
-    # A bound on the count of wrong answers holds for any part of them.
-    if len(found) == 1 or all(rule.result.running.claim.contract.finishes for rule in found.values()):
+    if len(found) == 1 or all(rule.on_pool.any_part for rule in found.values()):
         return found
     kept = [rule.on_pool for rule in found.values()]
     cuts = common_cuts([each.score for each in kept], [each.passed for each in kept])

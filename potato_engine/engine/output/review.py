@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from potato_engine.engine.session.exposure import may_yet_read
 from potato_engine.engine.session.view import View
 
 
@@ -42,7 +43,7 @@ class Review:
 
 def review(view: View) -> Review:
     pool, found, withheld = view.setup.pool, [], 0
-    hidden = view.may_yet_read()
+    hidden = may_yet_read(view)
     for name, inputs in view.setup.inputs.items():
         question = inputs.machine.question
         labels = view.tallies[name].latest()
@@ -57,8 +58,8 @@ def review(view: View) -> Review:
                         id=pool.ids[row],
                         fields=pool.fields(row),
                         question=name,
-                        label=question.decode(labels[row]),
-                        answer=None if np.isnan(answer) else question.decode(answer),
+                        label=question.type.decode(labels[row]),
+                        answer=None if np.isnan(answer) else question.type.decode(answer),
                         confidence=None if np.isnan(confidence) else float(confidence),
                         source=source,
                     )

@@ -1,6 +1,7 @@
 """The table of labels to export, and the digest by which a certificate knows it."""
 
 import hashlib
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,9 +9,9 @@ import numpy as np
 import polars as pl
 from xxhash import xxh3_64_intdigest
 
+from potato_engine.answers.base import AnswerType
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Hashes, Ints
-from potato_engine.config.question import Question
-from potato_engine.config.schemas import Schema
 from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, all_rules, exported_labels
 from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.view import View
@@ -27,20 +28,18 @@ def _spelled(names: Sequence[str], codes: Ints) -> pl.Series:
 
 
 def label_column(question: Question, codes: Floats) -> pl.Series:
-    if question.scale != "number":
+    if question.labels:
         return _spelled(question.labels, np.nan_to_num(codes, nan=-1).astype(np.int64))
-    values, index = np.unique(codes, return_inverse=True)
-    return pl.Series([None if np.isnan(v) else question.decode(v) for v in values.tolist()], dtype=pl.String)[index]
+    return _cells(question.type, [codes])
 
 
-def _multiple_column(schema: Schema, exported: Sequence[Exported]) -> pl.Series:
-    chosen = [
-        pl.when(pl.Series(each.label == 1)).then(pl.lit(name))
-        for each, name in zip(exported, schema.choices, strict=True)
-    ]
-    lists = pl.select(pl.concat_list(chosen).list.drop_nulls().alias("chosen"))
-    stored = lists.select(pl.struct("chosen").struct.json_encode().str.slice(10).str.strip_suffix("}")).to_series()
-    return stored.replace_strict({value: schema.display(value) for value in stored.unique()}, return_dtype=pl.String)
+def _cells(answers: AnswerType, parts: Sequence[Floats]) -> pl.Series:
+    """A table's column, from the codes for each question of a schema. Each distinct value is spelled once."""
+    codes = pl.DataFrame([pl.Series(str(at), each) for at, each in enumerate(parts)])
+    distinct = codes.unique()
+    cells = [None if math.isnan(row[0]) else answers.display(answers.spell(row)) for row in distinct.iter_rows()]
+    spelled = distinct.with_columns(cell=pl.Series(cells, dtype=pl.String))
+    return codes.join(spelled, on=codes.columns, how="left", maintain_order="left")["cell"]
 
 
 def label_frame(setup: Setup, exported: Mapping[str, Exported]) -> pl.DataFrame:
@@ -51,9 +50,10 @@ def label_frame(setup: Setup, exported: Mapping[str, Exported]) -> pl.DataFrame:
         origins = np.stack([part.origin for part in parts])
         # A multi-label item is vouched for only when each of its labels is.
         origin = np.where((origins == NOBODY).any(axis=0), NOBODY, origins.max(axis=0))
-        labels = (
-            _multiple_column(schema, parts) if schema.multiple else label_column(schema.questions[0], parts[0].label)
-        )
+        if schema.questions[0].option is None:
+            labels = label_column(schema.questions[0], parts[0].label)
+        else:
+            labels = _cells(schema.type, [part.label for part in parts])
         sources = ["human", *(parts[0].sources or setup.answers[schema.questions[0].name]), "learner"]
         columns.append(pl.select(pl.when(pl.Series(origin != NOBODY)).then(labels)).to_series().alias(schema.name))
         columns.append(_spelled(sources, origin - HUMAN).alias(f"{schema.name}_origin"))

@@ -36,7 +36,7 @@ def what_changed(before: Trial | None, after: Trial, recipes: dict[str, str]) ->
     old, new = (json.loads(recipes.get(each.version.get("prompt", ""), "{}")) for each in (before, after))
     changes = [change for key in old | new if old.get(key) != new.get(key) for change in _of_key(key, old, new)]
     if changes:
-        return "; ".join(changes[:_EDITS]) + f"; {len(changes) - _EDITS:,} more" * (len(changes) > _EDITS)
+        return "; ".join(changes[:_EDITS]) + (f"; {len(changes) - _EDITS:,} more" if len(changes) > _EDITS else "")
     shared = before.answers.keys() & after.answers.keys()
     differing = sum(before.answers[item] != after.answers[item] for item in shared)
     return (

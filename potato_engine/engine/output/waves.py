@@ -10,8 +10,8 @@ from potato_engine.engine.session.session import Session
 def export_frame(session: Session, *, answers: bool = False, design: bool = False) -> pl.DataFrame:
     """Each wave's labels, in the order of the whole pool. `answers` adds the machine's, and `design` the sample's."""
     frames = []
-    for wave in session.each_wave():
-        view = session.view()
+    for wave in session.live_waves():
+        view = session.view(wave)
         frame = table.export_frame(view)
         more = table.answer_columns(view) if answers else []
         if design:

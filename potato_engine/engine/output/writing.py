@@ -119,13 +119,15 @@ def _edits(table: Table, today: pl.DataFrame, setup: Setup, record: Sequence[Lab
     for name in (each for each in old.columns if each not in ours):
         rows = _strays(old, [f"{name}_origin", name] if name in schemas else [name], known)
         if rows and name in setup.schemas:
-            given = [(e.item, setup.schemas[name].display(e.value)) for e in record if e.schema == name and e.value]
+            given = [
+                (e.item, setup.schemas[name].type.display(e.value)) for e in record if e.schema == name and e.value
+            ]
             people = pl.DataFrame(given, schema={"id": pl.String, name: pl.String}, orient="row")
             rows = [rows[index] for index in _strays(old[rows], [name], [people])]
         if rows := [row for row in rows if old[name][row] is not None]:
             return (
                 f"what may be a person's work and is not on record: {quoted(old[name][rows[0]])} under {quoted(name)} "
-                f"at {table.place(rows[0])}{f', and {len(rows) - 1:,} more' * (len(rows) > 1)}. "
+                f"at {table.place(rows[0])}{f', and {len(rows) - 1:,} more' if len(rows) > 1 else ''}. "
                 "To keep such labels, copy them with their ids to a file of their own, and import that. "
                 "If nobody edited the file, delete it."
             )

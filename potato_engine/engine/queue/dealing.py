@@ -32,18 +32,19 @@ class Hand(NamedTuple):
 
 
 def deal(
-    writer: Writer, annotators: Iterable[str], size: int | None, *, sheet: bool, rest: bool
+    writer: Writer, annotators: Iterable[str], dev_rows: list[int], size: int | None, *, sheet: bool, rest: bool
 ) -> dict[str, list[str]]:
     """Top up what each person holds, and record the draws and leases. A text is shown to a person once."""
     names, depth = list(dict.fromkeys(annotators)), size
     while True:
-        hands = _deal(writer, names, depth, sheet=sheet, rest=rest)
+        hands = _deal(writer, names, dev_rows, depth, sheet=sheet, rest=rest)
         read = {name: twins.read_once(writer, name, items) for name, items in hands.items()}
         copies = [label for _, labels in read.values() for label in labels]
         if not copies and depth == size:
             return {name: shown for name, (shown, _) in read.items()}
         before = len(writer.index.labels)
         intake.take(writer, [], copies=copies)
+        dev_rows = planning.plan_tests(writer).dev_rows
         copied = len(writer.index.labels) > before
         if not copied and depth == size:
             return hands
@@ -52,11 +53,12 @@ def deal(
         depth = 2 * depth if depth and only_copies else size
 
 
-def _deal(writer: Writer, names: list[str], size: int | None, *, sheet: bool, rest: bool) -> dict[str, list[str]]:
-    """The needs are worked out once for all."""
+def _deal(
+    writer: Writer, names: list[str], dev_rows: list[int], size: int | None, *, sheet: bool, rest: bool
+) -> dict[str, list[str]]:
+    """A hand for each person, from needs that are worked out once for all of them."""
     now = time.time()
     lease = SHEET_SECONDS if sheet else writer.setup.config.labeling_engine.runtime.hold_minutes * 60
-    dev_rows = planning.plan_tests(writer).dev_rows
     dealer = Dealer(writer, dev_rows, size, rest=rest, holds=writer.holds.at(now), people=len(names))
     hands: dict[str, list[str]] = {}
     drawn: list[Need] = []

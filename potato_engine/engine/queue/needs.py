@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
+from potato_engine.engine.session.audits import audits_of, can_show
 from potato_engine.engine.session.setup import Key
 from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.session.writer import Writer
@@ -51,15 +52,14 @@ def sample_needs(view: View, dev_rows: list[int], size: int | None, *, rest: boo
     needs = [Need(key, schema, "dev", 0, 1) for key in setup.keys(dev_rows[:size]) for schema in setup.tested]
     reserved: Counter[int] = Counter()
     opinions: list[Need] = []
-    for running in [] if view.in_dev_mode else view.active():
-        sequential = running.claim.contract.sequential
-        split: Split = "rest" if rest and running.claim.contract.finishes else "cert"
-        if split == "rest":
-            rows, votes = running.test.wants(running.evidence, len(setup.pool), size)
-        else:
-            rows, votes = view.wants(running, size, reserved.total() if sequential else 0)
+    if view.in_dev_mode:
+        return needs
+    for running in view.active():
+        beyond = running.test.beyond_budget(running.evidence, size) if rest else None
+        split: Split = "rest" if beyond else "cert"
+        rows, votes, whole = beyond or view.wants(running, size, reserved.total())
         wanted = {row: votes if votes > 1 else running.tally.wanted(row) for row in rows.tolist()}
-        if not sequential:
+        if whole:
             reserved |= {row: count - len(running.tally.votes.get(row, ())) for row, count in wanted.items()}
         schema, sample = running.claim.question.schema, running.record.sample
         if size and not setup.has_keys(wanted):
@@ -68,13 +68,13 @@ def sample_needs(view: View, dev_rows: list[int], size: int | None, *, rest: boo
         keys = setup.keys(list(wanted))
         needs += [Need(key, schema, split, sample, count) for key, count in zip(keys, wanted.values(), strict=True)]
         if split == "rest" or view.affordable() != 0:
-            opinions += (need._replace(split=split) for need in second_opinions(view, running, votes))
+            opinions += (need._replace(split=split) for need in second_opinions(view, running))
     # While a fixed sample is incomplete, the budget is promised to it.
     return needs + opinions if reserved else opinions + needs
 
 
-def second_opinions(view: View, running: Running, votes: int | None = None) -> Iterator[Need]:
-    votes = votes or (view.wants(running, 1).votes if running.claim.contract.several_votes else 1)
+def second_opinions(view: View, running: Running) -> Iterator[Need]:
+    votes = running.test.votes
     tally, record, schema = running.tally, running.record, running.claim.question.schema
     drawn = view.index.drawn_for[record.sample]
     rows = sorted(tally.short_of(votes) if votes > 1 else tally.unsettled)
@@ -86,7 +86,7 @@ def second_opinions(view: View, running: Running, votes: int | None = None) -> I
 def audit_needs(view: View, *, showable: bool = True) -> Iterator[Need]:
     """Checks of new items, for the contracts that still stand: those whose text is on this machine, or the others."""
     for question in dict.fromkeys(claim.question for claim in view.setup.claims):
-        for audit in (each for each in view.audits(question.name) if view.can_show(each) == showable):
+        for audit in (each for each in audits_of(view, question.name) if can_show(view, each) == showable):
             key = audit.task, audit.content
             votes = [each.first for each in view.index.opinions[question.schema].get(key, {}).values() if each.first]
             if len(votes) <= SPARE_VOTES and all(vote.value is None for vote in votes):

@@ -35,11 +35,13 @@ def _unvouched(view: View) -> Ints:
 
 def _amended(view: View) -> tuple[Ints, bool]:
     """The edited and new rows that an amendment has left to people, and whether the machine's labels wait for them."""
-    changed, waits = np.zeros(len(view.setup.pool) if view.index.amendments else 0, dtype=bool), False
-    for claim in view.setup.claims if view.index.amendments else ():
+    if not view.index.amendments:
+        return np.zeros(0, dtype=np.int64), False
+    changed, waits = np.zeros(len(view.setup.pool), dtype=bool), False
+    for claim in view.setup.claims:
         if earlier := (standing := Standing(view, claim)).carried:
             changed |= earlier.change.changed
-            waits |= claim.contract.keeps_answers and bool(standing.waiting) and standing.state == "insufficient"
+            waits |= bool(claim.contract.limit() and standing.waiting) and standing.state == "insufficient"
     return np.flatnonzero(changed), waits
 
 
@@ -55,7 +57,8 @@ def _keys(view: View, size: int, *, everything: bool) -> Iterator[tuple[Key, Spl
     amended, waits = _amended(view)
     yield from unsettled(amended)
     if everything and not waits:
-        yield from ((key, "applied") for key in (() if view.superseded else view.outside))
+        if not view.superseded:
+            yield from ((key, "applied") for key in view.outside)
         yield from unsettled(np.setdiff1d(_unvouched(view), amended, assume_unique=True))
 
 

@@ -6,25 +6,17 @@ import numpy as np
 import polars as pl
 
 from potato_engine.arrays import Ints, Mask
-from potato_engine.engine.session.setup import Claim
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session.snapshot import is_column, same_answers
 from potato_engine.tables.cells import canonical
-
-_OF_THE_CLAIM = ("label set", "instructions", "contract", "truth rule", "file ")
 
 
 def _of_rows(version: str) -> bool:
     return version in ("data", "answers") or is_column(version) or version.endswith((": answers", ": inputs"))
 
 
-def subject(claim: Claim, versions: dict[str, str]) -> dict[str, str]:
-    """Those of the versions that the claim is about. What people would say does not depend on any machine."""
-    people = ("data", "column ", *_OF_THE_CLAIM)
-    return {n: value for n, value in versions.items() if n.startswith(people) or not claim.contract.about_people}
-
-
 def differs_in_rows_alone(claim: Claim, versions: dict[str, str]) -> bool:
-    then, now = subject(claim, versions), subject(claim, claim.versions)
+    then, now = claim.contract.subject(versions), claim.contract.subject(claim.versions)
     return then.keys() == now.keys() and all(_of_rows(name) or then[name] == now[name] for name in now)
 
 
@@ -46,9 +38,11 @@ class Change:
         nearest = old.ids.search_sorted(new.ids).clip(upper_bound=len(old) - 1).to_numpy().astype(np.int64)
         known = (old.ids.gather(nearest) == new.ids).to_numpy()
         same = known & (old.all_contents.gather(nearest) == new.all_contents).to_numpy()
-        for name in (each.removeprefix("column ") for each in now.versions if is_column(each) and not texts_only):
+        subject = {} if texts_only else now.contract.subject(now.versions)
+        for name in (each.removeprefix("column ") for each in subject if is_column(each)):
             same &= (canonical(old.column(name).gather(nearest)) == canonical(new.column(name))).to_numpy()
-        for source, answers in () if texts_only or now.contract.about_people else now.inputs.machine.sources.items():
+        sources = now.inputs.machine.sources if "answers" in subject else {}
+        for source, answers in sources.items():
             earlier = then.inputs.machine.sources[source]
             # A cascade's later tiers answer more items as time goes on.
             same &= same_answers(earlier, answers, nearest) | ~earlier.asked[nearest]

@@ -1,5 +1,6 @@
 """The files that a project reads, and the one rule for what a command may write over."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,20 @@ class Output:
 
     It raises a LabelError for a file of another kind.
     """
+
+    @classmethod
+    def marked(cls, name: str, mark: bytes, remedy: str = "") -> "Output":
+        """A kind that holds nobody's work, and is known by a pattern at its start.
+
+        A list of what was written here would not do: a clone must replace the certificate that git gave it.
+        """
+
+        def check(path: Path) -> str:
+            if not re.match(mark, path.read_bytes(), re.DOTALL | re.IGNORECASE):
+                raise OtherKindError(*filter(None, [remedy]))
+            return ""
+
+        return cls(name, check)
 
 
 def check_output(out: Path, kind: Output, inputs: Iterable[Path] = ()) -> None:

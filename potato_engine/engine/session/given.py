@@ -9,7 +9,7 @@ from pathlib import Path
 from potato_engine.config.document import as_yaml
 from potato_engine.config.load import load_config
 from potato_engine.config.model import Config
-from potato_engine.engine.session.files import OtherKindError, Output, check_output
+from potato_engine.engine.session.files import Output, check_output
 from potato_engine.errors import LabelError
 from potato_engine.ledger.blocks import LABELS
 from potato_engine.ledger.folder import StateFolder, make_folder
@@ -21,6 +21,11 @@ _HEADING = "# Written by Project(config) in Python, and replaced whenever that r
 _NUMBERING = ' Or number the rows: data.reset_index(names="id") in pandas, data.with_row_index("id") in Polars.'
 _LOGIN = re.compile(r"(?<=://)[^/]*@")
 _LONGEST_NAME = 60
+_OURS = Output.marked(
+    "a config that Project wrote",
+    re.escape(_HEADING.rstrip().encode()),
+    'To open it, give Project its path. To write elsewhere, add path="other.yaml".',
+)
 
 
 class Given:
@@ -48,7 +53,7 @@ class Given:
     def write(self) -> None:
         """Bring the files in line with what was given. Another `Project` of the same name may have replaced them."""
         text = (_HEADING + as_yaml({key: _without_keys(each) for key, each in self._settings.items()})).encode()
-        check_output(self.path, Output("a config that Project wrote", _check_is_ours))
+        check_output(self.path, _OURS)
         if self._items is not None and not self._file.exists():
             make_folder(self._folder.path)
             if not self._folder.files(self._folder.tracked, LABELS):
@@ -67,12 +72,6 @@ class Given:
 def _name(config: Config) -> str:
     title = config.annotation_task_name or "-".join(schema.name for schema in config.schemas)
     return re.sub(r"\W+", "-", title.lower())[:_LONGEST_NAME].strip("-") or "labels"
-
-
-def _check_is_ours(path: Path) -> str:
-    if not path.read_bytes().startswith(_HEADING.rstrip().encode()):
-        raise OtherKindError('To open it, give Project its path. To write elsewhere, add path="other.yaml".')
-    return ""
 
 
 def _without_keys(value: object) -> object:

@@ -288,7 +288,9 @@ class Index:
             case records.Committed() | records.Begun():
                 self.rounds.take(record)
             case Counted():
-                self.counted[record.test] = record
+                # Another branch may store a later count of fewer labels.
+                if record.cert_labels >= self.counted.get(record.test, record).cert_labels:
+                    self.counted[record.test] = record
             case Audited():
                 if record.fields:
                     self.audit_texts[record.task] = record.fields

@@ -78,8 +78,8 @@ class PoolCache:
             facts["digests"],
             hashes_apostrophes=facts["hashes_apostrophes"],
             files=tuple(map(tuple, facts["files"])),
+            known_hashes=frame[_HASH].to_numpy(),
         )
-        vars(pool)["id_hashes"] = frame[_HASH].to_numpy()
         self._stored = True
         return pool
 

@@ -1,7 +1,7 @@
 """A project's files, held open: it notices when they change, and when other processes record."""
 
 import time
-from collections.abc import Generator, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 from potato_engine.config.load import load_config
 from potato_engine.config.model import Config
+from potato_engine.engine.session.earlier_waves import OtherWaves
 from potato_engine.engine.session.files import input_files
 from potato_engine.engine.session.pool_cache import PoolCache
 from potato_engine.engine.session.setup import Key, Setup, load_answers
@@ -56,7 +57,6 @@ class Session:
         self.ledger = Ledger(self.folder)
         self.answers = AnswerStore(self.ledger)
         self._asking = False
-        self._focus: str | None = None
         self._load()
 
     def _load(self) -> None:
@@ -72,21 +72,21 @@ class Session:
         self._siblings = Siblings(self.folder)
 
     @contextmanager
-    def reading(self) -> Iterator[View]:
-        """One view of today's files and the record: of the wave in focus, which by default is the latest."""
+    def reading(self, wave: WavePool | None = None) -> Iterator[View]:
+        """One view of today's files and the record: of this wave, or of the latest."""
         if not self.ledger.in_transaction and stamp(self._watched) != self._watched:
             self._load()
         with self.ledger.transaction(write=False):
-            yield self._caught_up()
+            yield self._caught_up(wave)
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
+    def writing(self, wave: WavePool | None = None) -> Iterator[Writer]:
         """One transaction on them."""
         if not self._opened or self._answers_due or stamp(self._watched) != self._watched:
             # Reading first keeps other writers from waiting, and a bad file from leaving a ledger behind.
-            self.view()
+            self.view(wave)
         with self.ledger.transaction():
-            writer = self._caught_up()
+            writer = self._caught_up(wave)
             writer.record_start()
             writer.record(*(each.wave for each in self.waves if each.wave.name not in {"", *writer.index.waves}))
             if self._asking or writer.has_unspent_plan or not writer.index.tests:
@@ -94,21 +94,14 @@ class Session:
             yield writer
             writer.keep_snapshots()
 
-    @contextmanager
-    def focused(self, wave: WavePool) -> Iterator[None]:
-        before, self._focus = self._focus, wave.wave.tag
-        try:
-            yield
-        finally:
-            self._focus = before
-
-    def each_wave(self) -> Generator[WavePool, None, None]:
-        """Puts each wave that has items in focus in turn, the latest first."""
+    def live_waves(self) -> list[WavePool]:
+        """The waves that have items, the latest first."""
         with self.reading():
-            waves = [each for each in reversed(self.waves) if each.pool]
-        for wave in waves:
-            with self.focused(wave):
-                yield wave
+            return [each for each in reversed(self.waves) if each.pool]
+
+    def views(self) -> Iterator[View]:
+        """One for each of `live_waves`."""
+        return map(self.view, self.live_waves())
 
     def whole(self) -> Setup:
         """All of the data as one pool, whatever its waves."""
@@ -135,7 +128,7 @@ class Session:
     def answers_are_behind(self) -> bool:
         return self.answers.mark() != self._answers_mark
 
-    def _caught_up(self) -> Writer:
+    def _caught_up(self, wanted: WavePool | None = None) -> Writer:
         if view := next(iter(self._views.values()), None):
             view.refresh()
             marks = self.answers.mark()
@@ -146,7 +139,9 @@ class Session:
                 self._views = {}
         if not self._opened:
             self._open()
-        wave = next((each for each in self.waves if each.pool and each.wave.tag == self._focus), self.waves[-1])
+        # The files may have been read again since the caller was given its wave.
+        same = (each for each in self.waves if wanted and each.pool and each.wave.tag == wanted.wave.tag)
+        wave = next(same, self.waves[-1])
         view = self._views.get(wave.wave.tag) or self._view_of(wave)
         view.refresh()
         view.check_schemas()
@@ -170,7 +165,7 @@ class Session:
         view = Writer(setup, self.ledger, tag)
         view.index.refresh()
         view.setup = as_tested(Frames(self.ledger), setup, view.index)
-        view.superseded, view.other_waves = wave is not self.waves[-1], partial(self._together, pool)
+        view.superseded, view.earlier = wave is not self.waves[-1], OtherWaves(view, partial(self._together, pool))
         if not self._views:
             self._answers_mark, self._answers_due = self.answers.mark(), False
         self.stamps |= stamp(config.folder / name for claim in view.setup.claims for name in claim.contract.files())
@@ -208,6 +203,6 @@ class Session:
             self._asking = False
             lock.release()
 
-    def view(self) -> View:
-        with self.reading() as view:
+    def view(self, wave: WavePool | None = None) -> View:
+        with self.reading(wave) as view:
             return view

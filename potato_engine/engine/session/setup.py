@@ -1,21 +1,22 @@
 """All that is known before any person labels: the config, the pool, the machine answers and the contracts."""
 
+import json
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property, partial
-from typing import Any
 
 import numpy as np
 from pydantic import BaseModel
 from xxhash import xxh3_128
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.config.schemas import Schema
-from potato_engine.config.selective_risk import NUMBER_TOLERANCE, SelectiveRisk
-from potato_engine.contracts import contract_for
-from potato_engine.contracts.base import Inputs, SomeContract, UnplannableError
+from potato_engine.contracts import contract_for, format_1
+from potato_engine.contracts.base import SomeContract, UnplannableError
+from potato_engine.contracts.claim import Claim
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.engine.session.wording import Wordings, label_set
 from potato_engine.ledger.records import TruthRule, digest
 from potato_engine.scoring.machine import Machine
@@ -27,40 +28,6 @@ from potato_engine.tables.read import read_table
 Key = tuple[str, str]
 """An item as the ledger knows it: its id and its content hash."""
 _MANY = 10_000
-
-
-@dataclass(frozen=True, eq=False)
-class Claim:
-    """A contract on one question. A contract on a multi-label schema has a claim for each label."""
-
-    id: str
-    contract: SomeContract
-    inputs: Inputs
-    versions: dict[str, str]
-    """All that its test is about. A test with other versions is stale."""
-
-    @property
-    def question(self) -> Question:
-        return self.contract.question
-
-    @property
-    def kind(self) -> str:
-        return str(self.contract.settings.kind)
-
-    @property
-    def delta(self) -> float:
-        return round(1 - float(self.contract.settings.confidence), 15)
-
-    @cached_property
-    def key(self) -> str:
-        return digest(self.question.name, self.versions)
-
-    @cached_property
-    def settings(self) -> dict[str, Any]:
-        return dict(self.contract.settings.model_dump(mode="json", by_alias=True, exclude_defaults=True)) | {
-            "kind": self.kind,
-            "confidence": self.contract.settings.confidence,
-        }
 
 
 def load_answers(config: Config, pool: Pool, sources: Mapping[str, Source]) -> dict[str, dict[str, Answers]]:
@@ -87,13 +54,12 @@ class Setup:
     answers: Mapping[str, Mapping[str, Answers]]
     asked: Wordings | None = None
     """By default, the config's wording with no earlier one."""
-    plans: dict[tuple[Claim, str], BaseModel] = field(default_factory=dict)
-    """Stored plans, parsed once."""
     first_plans: dict[Hashable, dict[Claim, str | UnplannableError]] = field(default_factory=dict)
-    """Those made before anyone saw an item, which the runs of a simulation share."""
+    """The plans made before anyone saw an item, which the runs of a simulation share."""
     countable: bool = True
     """False for an earlier test's, if this machine lacks a column that the test read."""
     _found: dict[str, tuple[int, str] | None] = field(default_factory=dict)
+    _plans: dict[tuple[Claim, str], tuple[Claim, BaseModel]] = field(default_factory=dict)
     _rows: dict[Key, int | None] = field(default_factory=dict)
     _keys: dict[int, Key] = field(default_factory=dict)
 
@@ -105,7 +71,9 @@ class Setup:
     def coders(self) -> dict[str, Callable[[str], float | None]]:
         """By question: from a stored label to its code."""
         questions = self.config.questions
-        return {each.name: cache(partial(self.schemas[each.schema].code, question=each)) for each in questions}
+        return {
+            each.name: cache(partial(self.schemas[each.schema].type.code, option=each.option)) for each in questions
+        }
 
     @cached_property
     def inputs(self) -> dict[str, Inputs]:
@@ -170,11 +138,23 @@ class Setup:
 
     def tolerance(self, schema: str) -> float:
         """The least that a contract on this schema allows, so that whatever a judge counts as wrong is shown."""
-        contracts = (each for each in self.config.labeling_engine.contracts if each.schema_name == schema)
-        return min((each.tolerance or 0.0 for each in contracts if isinstance(each, SelectiveRisk)), default=0.0)
+        limits = (each.contract.limit() for each in self.claims if each.question.schema == schema)
+        return min((each.tolerance for each in limits if each), default=0.0)
+
+    def reads_votes(self, claim: Claim) -> bool:
+        """Whether it reads each person's vote, and not the one label that the truth rule gives an item."""
+        return claim.contract.votes(self.people) > 1
+
+    def stored_plan(self, claim: Claim, text: str) -> tuple[Claim, BaseModel]:
+        """The claim with the contract that made this plan, and the plan. Each is parsed once."""
+        if (claim, text) not in self._plans:
+            contract = contract_for(claim.contract.settings, claim.question, json.loads(text))
+            tested = claim if type(contract) is type(claim.contract) else replace(claim, contract=contract)
+            self._plans[claim, text] = tested, contract.plan_type.model_validate_json(text)
+        return self._plans[claim, text]
 
     def is_wrong(self, question: Question, answers: Floats, truth: Floats) -> Mask:
-        return question.is_wrong(answers, truth, self.tolerance(question.schema))
+        return question.type.is_wrong(answers, truth, self.tolerance(question.schema))
 
     def find(self, ids: Iterable[str]) -> dict[str, tuple[int, str]]:
         """The row and content hash of each of these ids that the pool has."""
@@ -232,26 +212,13 @@ class Setup:
                 given.update(np.where(np.isnan(values), -np.inf, values).astype("<f8").tobytes())
         return versions | {"answers": given.hexdigest()[:16]}
 
-    def _terms_digest(self, kind: str, question: Question, terms: dict[str, Any]) -> str:
-        """Up to version 0.2, no tolerance meant 5%. Such a test stands for a contract that now asks for 5%."""
-        stated, tested = digest(kind, terms), self.wordings.on_test
-        if question.bounds and terms.get("tolerance") == NUMBER_TOLERANCE and (question.name, stated) not in tested:
-            unstated = digest(kind, {name: value for name, value in terms.items() if name != "tolerance"})
-            return unstated if (question.name, unstated) in tested else stated
-        return stated
-
     def _claim(self, contract: SomeContract) -> Claim:
         settings, question = contract.settings, contract.question
-        # Left out: `tests`, which a spent test has already turned into its alpha, and defaults, which releases add.
-        # What the learner reads is left out too where commitments are on record, so it may change between rounds.
-        free = {"id", "schema_name", "tests", *(("learn", "features") if contract.finishes else ())}
-        terms = settings.model_dump(mode="json", exclude=free, exclude_defaults=True)
-        columns = settings.model_copy(update={"features": ()}).columns() if contract.finishes else settings.columns()
         versions = self.versions[question.name] | {
-            "contract": self._terms_digest(settings.kind, question, terms),
-            "truth rule": digest(self.people if contract.several_votes else self.truth_rule),
+            "contract": format_1.terms_digest(settings.kind, question, contract.terms(), self.wordings.on_test),
+            "truth rule": digest(self.people if contract.votes(self.people) > 1 else self.truth_rule),
         }
-        versions |= {f"column {name}": self.pool.digest(name)[:16] for name in columns}
+        versions |= {f"column {name}": self.pool.digest(name)[:16] for name in contract.columns()}
         for path in (self.config.folder / name for name in contract.files()):
             frame = read_table(path).frame
             versions[f"file {path.name}"] = digest(frame.columns, sorted(frame.fill_null("").rows()))

@@ -111,7 +111,7 @@ def _inherit(writer: Writer, folder: str, tests: list[Planned]) -> set[str]:
     schemas = set()
     for claim, test in product(writer.setup.claims, tests):
         question, kind = claim.question.name, claim.kind
-        spent = writer.spends(question, kind)
+        spent = writer.lineages.spends(question, kind)
         # A plan that this project has too is the same test on the same sample, not another try.
         known = {each.round for each in [*spent, *writer.records(claim)]}
         if (test.question["name"], test.kind) == (question, kind) and test.round not in known:

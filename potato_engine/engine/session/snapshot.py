@@ -15,16 +15,16 @@ import polars as pl
 from pydantic import BaseModel
 
 from potato_engine.contracts import stored_contract
-from potato_engine.contracts.amending import can_amend
-from potato_engine.contracts.base import Advice, Inputs, Request, SomeContract, Test
-from potato_engine.engine.session.setup import Claim, Setup
+from potato_engine.contracts.base import Advice, Request, SomeContract, Test
+from potato_engine.contracts.claim import Claim
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.engine.session.setup import Setup
 from potato_engine.errors import LabelError
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.ledger.blocks import COLUMN
 from potato_engine.ledger.frames import Frames
 from potato_engine.ledger.records import Planned, digest
-from potato_engine.scoring.learned import Read
-from potato_engine.scoring.machine import Machine
+from potato_engine.scoring.machine import Machine, Read
 from potato_engine.sources.base import Answers
 from potato_engine.tables.pool import Pool
 
@@ -65,7 +65,7 @@ def keep(frames: Frames, claim: Claim) -> None:
         if column not in pool.shown and not frames.has(name := COLUMN + version):
             frames.put(name, pool.column(column).to_frame())
     # What a scorer made of the texts, which may be gone when it is next asked.
-    if (read := claim.inputs.machine.cache.get(Read)) and not frames.has(name := f"read-{claim.key}"):
+    if (read := claim.inputs.machine.read) and not frames.has(name := f"read-{claim.key}"):
         frames.put(
             name,
             pl.DataFrame([values for each in read.values() for values in each], orient="col"),
@@ -200,7 +200,7 @@ def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
     names = {name: each for name, each in _columns(test.versions).items() if name not in (now.id_key, *now.shown)}
     columns = {name: _column(frames, now, items["id"], name, version) for name, version in names.items()}
     countable = all(each is not None for each in columns.values())
-    if not countable and can_amend(_contract(test)):
+    if not countable and _contract(test).can_amend():
         return None
     texts = now.table.select(pl.col(name).alias(f"\0{name}") for name in now.shown)
     table = items.join(
@@ -223,8 +223,9 @@ def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
     setup = _PastSetup(today.config, pool, given, today.wordings, countable=countable, test=test)
     if read := frames.get(f"read-{test.key}"):
         arrays = (column.to_numpy() for column in read[0])
-        cache = setup.inputs[asked].machine.cache.setdefault(Read, {})
-        cache |= {name: Read(next(arrays), next(arrays)) for name in json.loads(read[1])}
+        setup.inputs[asked].machine.read.update(
+            {name: Read(next(arrays), next(arrays)) for name in json.loads(read[1])}
+        )
     return setup
 
 

@@ -1,15 +1,13 @@
 """One question's labels: the votes that tests read, and the labels that exports give."""
 
 import math
-import statistics
-from collections import Counter
 from collections.abc import Callable, Mapping
 
 import numpy as np
 
 from potato_engine import stats
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Mask
-from potato_engine.config.question import Question
 from potato_engine.guarantee.votes import Opinion, Tally, Vote, votes_of
 from potato_engine.ledger.records import TruthRule
 
@@ -18,9 +16,9 @@ class QuestionTally(Tally):
     def __init__(
         self, question: Question, overlapped: Mask, rule: TruthRule, code: Callable[[str], float | None] = float
     ) -> None:
-        super().__init__(overlapped, rule["votes"], numeric=question.scale == "number")
-        self._weighing = rule["truth"] == "dawid_skene" and not self._numeric
-        self.code = code
+        super().__init__(overlapped, rule["votes"], question.type.settle)
+        self._weighing = rule["truth"] == "dawid_skene" and bool(question.labels)
+        self.code, self._merge = code, question.type.merge
         self.opinions: dict[int, Mapping[str, Opinion]] = {}
         self._latest, self._said = np.zeros(len(overlapped)), np.zeros(len(overlapped), dtype=bool)
         """For each row, the label to export, and whether there is one."""
@@ -31,7 +29,7 @@ class QuestionTally(Tally):
         if votes:
             self.cast(row, votes, skips)
         if latest := self._latest_votes(opinions):
-            self._latest[row] = self._plurality([vote.label for vote in latest])
+            self._latest[row] = self._merge([vote.label for vote in latest])
         self._said[row] = bool(latest)
         self.given[row] = bool(latest) and (not votes or self._labelled[row])
 
@@ -82,9 +80,3 @@ class QuestionTally(Tally):
             else {}
         )
         return dict(zip(rows.tolist(), self._latest[rows].tolist(), strict=True)) | self.weighed(several)
-
-    def _plurality(self, votes: list[float]) -> float:
-        """A tie goes to the latest vote, so that a correction shows."""
-        if self._numeric:
-            return statistics.median(votes)
-        return votes[0] if len(votes) == 1 else Counter(reversed(votes)).most_common(1)[0][0]

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -72,9 +72,12 @@ def _check_ids(pool: Pool, names: pl.Series, waves: Mapping[str, Wave], records:
 
 
 def part_of(pool: Pool, rows: pl.Series) -> Pool:
-    whole = Pool(
-        pool.table, pool.id_key, pool.shown, pool.position, pool.locate, hashes_apostrophes=pool.hashes_apostrophes
+    return Pool(
+        pool.table.filter(rows),
+        pool.id_key,
+        pool.shown,
+        pool.position.filter(rows),
+        pool.locate,
+        hashes_apostrophes=pool.hashes_apostrophes,
+        known_hashes=pool.id_hashes[np.asarray(rows)],
     )
-    part = replace(whole, table=pool.table.filter(rows), position=pool.position.filter(rows))
-    vars(part)["id_hashes"] = pool.id_hashes[np.asarray(rows)]
-    return part

@@ -1,6 +1,5 @@
 """What people are asked, and which earlier wordings the user has declared to ask the same."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from difflib import get_close_matches
@@ -18,7 +17,7 @@ def worded(schema: Schema, instructions: str) -> Worded:
 
 
 def label_set(schema: Schema) -> str:
-    return digest(schema.questions[0].scale, schema.choices, schema.bounds)
+    return digest(schema.type.scale, schema.choices, schema.bounds)
 
 
 def _as_on_record(schema: Schema, instructions: str, earlier: Iterable[Worded]) -> Worded:
@@ -27,7 +26,7 @@ def _as_on_record(schema: Schema, instructions: str, earlier: Iterable[Worded]) 
     labels = {label.name: label for label in schema.labels}
     for each in earlier:
         order = Schema.model_validate(each.settings).choices if each.schema == schema.name else ()
-        if order and schema.questions[0].scale == "nominal" and set(order) == labels.keys():
+        if order and not schema.type.ordered and set(order) == labels.keys():
             keys = schema.model_dump() | {"labels": [labels[name] for name in order]}
             if (reordered := worded(Schema.model_validate(keys), instructions)).wording == each.wording:
                 orders[each.wording] = reordered
@@ -35,7 +34,7 @@ def _as_on_record(schema: Schema, instructions: str, earlier: Iterable[Worded]) 
 
 
 def _renamed(before: Schema, after: Schema) -> dict[str, str]:
-    """The new name of each label that has one. Empty if it is not plain which is which."""
+    """The new name of each renamed label. Empty unless each stands where its old name stood."""
     old, new = ({fold(name): name for name in each.choices} for each in (before, after))
     gone, added = [name for name in old if name not in new], [name for name in new if name not in old]
     if len(gone) != len(added):
@@ -43,14 +42,14 @@ def _renamed(before: Schema, after: Schema) -> dict[str, str]:
     pairs = dict(zip(gone, added, strict=True))
     in_place = [pairs.get(name, name) for name in old] == list(new)
     crossed = any(get_close_matches(name, added, 1, 0.51) not in ([], [pairs[name]]) for name in gone)
-    return {old[name]: new[pairs[name]] for name in gone} if len(gone) == 1 or (in_place and not crossed) else {}
+    return {old[name]: new[pairs[name]] for name in gone} if in_place and (len(gone) == 1 or not crossed) else {}
 
 
 def _parts(wording: Worded) -> list[str]:
     schema = Schema.model_validate(wording.settings)
     labels = (f"{name}: {hint}" if hint else name for name, hint in zip(schema.choices, schema.hints, strict=True))
-    bounds = ["{:g} to {:g}".format(*schema.bounds)] if schema.bounds else []
-    return [*filter(None, [schema.description, *wording.instructions.splitlines()]), *labels, *bounds]
+    answers = list(labels) or [schema.type.expectation]
+    return [*filter(None, [schema.description, *wording.instructions.splitlines()]), *answers]
 
 
 @dataclass(frozen=True)
@@ -112,10 +111,8 @@ class Wordings:
         if not (then and names and value):
             return value
         try:
-            stored = then.parse(value)
-            given = [names.get(each, each) for each in (json.loads(stored) if then.multiple else [stored])]
             today = self.names[schema, self.today[schema].wording][0]
-            return today.parse(json.dumps(given) if then.multiple else given[0])
+            return today.parse(then.type.renamed(then.parse(value), names))
         except ValueError:
             return value
 
@@ -141,7 +138,7 @@ class Wordings:
         now = Schema.model_validate(today.settings)
         then = now if first.wording == today.wording else Schema.model_validate(first.settings)
         # Version 0.2 gave labels in a new order a test of their own, which must stand.
-        any_order = now.questions[0].scale == "nominal" and (now.questions[0].name, label_set(now)) not in self.on_test
+        any_order = not now.type.ordered and (now.questions[0].name, label_set(now)) not in self.on_test
         same = set(then.choices) == set(now.choices) if any_order else then.choices == now.choices
         if same and (then.bounds, then.annotation_type) == (now.bounds, now.annotation_type):
             return then, first.instructions
@@ -149,7 +146,4 @@ class Wordings:
 
     def for_tests(self, config: Config) -> Config:
         schemes = [self.tested(each)[0] if each.name in self.today else each for each in config.annotation_schemes]
-        copy = config.model_copy(update={"annotation_schemes": tuple(schemes)})
-        for cached in ("schemas", "questions"):
-            vars(copy).pop(cached, None)
-        return copy
+        return config.with_schemes(schemes)

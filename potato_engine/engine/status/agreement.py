@@ -6,7 +6,7 @@ from math import isnan
 
 import numpy as np
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.guarantee.votes import Vote
 from potato_engine.stats.agreement import best_accuracy, krippendorff_alpha, matches
 
@@ -31,13 +31,13 @@ def agreement_of(
         sizes = np.array([len(item) for item in overlap])
         items = np.repeat(np.arange(len(overlap)), sizes)
         values = np.array([vote.label for item in overlap for vote in item])
-        reach = question.reach(tolerance(question.schema))
+        reach = question.type.reach(tolerance(question.schema))
         share = matches(items, values, reach) / (sizes[items] - 1)
         for vote, value in zip((vote for item in overlap for vote in item), share.tolist(), strict=True):
             shared[vote.annotator] += 1
             agreed[vote.annotator] = agreed.get(vote.annotator, 0.0) + value
         rate = float(np.mean(np.bincount(items, share) / sizes))
-        alpha = krippendorff_alpha(items, values, level="interval" if question.scale == "number" else question.scale)
+        alpha = krippendorff_alpha(items, values, level=question.type.level)
         agreement[question.name] = {
             "items": len(overlap),
             "krippendorff_alpha": None if isnan(alpha) else alpha,

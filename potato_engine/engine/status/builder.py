@@ -9,15 +9,18 @@ from typing import cast
 
 import numpy as np
 
+from potato_engine.contracts.words import wording_digest
 from potato_engine.engine.output import table
 from potato_engine.engine.output.waves import export_frame
 from potato_engine.engine.queue import needs
+from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.waves import WavePool
 from potato_engine.engine.status import advice
 from potato_engine.engine.status.agreement import agreement_of
-from potato_engine.engine.status.aims import aim_of
+from potato_engine.engine.status.next_step import next_step, unless_held
+from potato_engine.engine.steps import NextStep, command_for
 from potato_engine.engine.summary import (
     CERTIFICATE_FORMAT,
     Amendment,
@@ -58,6 +61,7 @@ def summarise(session: Session, view: View) -> Summary:
     summary = Summary(
         format=CERTIFICATE_FORMAT,
         engine_version=__version__,
+        wording=wording_digest(),
         task=setup.config.annotation_task_name,
         items=len(session.pool),
         human_labels=index.purposes.total(),
@@ -71,8 +75,9 @@ def summarise(session: Session, view: View) -> Summary:
         export=table.fingerprint(session.pool, frame),
         wording_edits=list(_wording_edits(view)),
         warnings=[*advice.warnings_of(view, standings, people), *advice.deleted_contracts(contracts)],
-        next=advice.next_command(view, standings, {line.command for line in lines}, dev),
+        next="",
     )
+    named = next_step(view, standings, {line.action for line in lines}, dev)
     if setup.config.labeling_engine.waves:
         earlier = [_wave(session, wave) for wave in session.waves[:-1]]
         summary["waves"] = [
@@ -81,38 +86,38 @@ def summarise(session: Session, view: View) -> Summary:
         ]
         summary["warnings"] += [warning for *_, warning in earlier if warning]
         if not any(each["labels_to_finish"] or each["state"] == "stale" for each in contracts):
-            summary["next"] = next((command for _, command, _ in earlier if command), summary["next"])
+            named = next((each for _, each, _ in earlier if each and each["action"] != "none"), named)
     if held := session.holds().items():
-        summary["next"] = advice.unless_held(view, summary["next"], dict(held))
+        named = unless_held(view, named, dict(held))
         summary["holders"] = [
             Holder(name=index.person(name), items=len(ids), first_ids=ids[:_IDS], until=end)
             for name, (ids, end) in held
         ]
+    summary["step"], summary["next"] = named, command_for(named)
     return cast(Summary, json.loads(json.dumps(summary)))
 
 
-def _wave(session: Session, wave: WavePool) -> tuple[WaveReport | None, str, str]:
-    """An earlier wave's report, the command that it waits for if it lacks labels, and a warning if there is one."""
-    with session.focused(wave):
-        today = session.view()
+def _wave(session: Session, wave: WavePool) -> tuple[WaveReport | None, NextStep | None, str]:
+    """An earlier wave's report, the step that it waits for if it lacks labels, and a warning if there is one."""
+    today = session.view(wave)
     standings = standings_of(today) if wave.pool else as_it_stood(today, wave.wave.tag)
     if not (standings or wave.pool):
-        return None, "", ""
+        return None, None, ""
     view = today if wave.pool else standings[0].view
     dev = len(dev_set.dev_rows_wanted(today, planning.pending(today))) if wave.pool else 0
     lines = [advice.line_for(standing, dev) for standing in standings]
     live = {each: line for each, line in zip(standings, lines, strict=True) if each.view is today}
-    waits = any(line.advice.labels_to_finish or line.command == advice.RUN for line in live.values())
-    command = advice.next_command(view, list(live), {line.command for line in live.values()}, dev) if waits else ""
+    waits = any(line.advice.labels_to_finish or line.action == "run" for line in live.values())
+    named = next_step(view, list(live), {line.action for line in live.values()}, dev) if waits else None
     warning = _not_exported(today, standings) if wave.pool else ""
     report = _of_wave(wave.wave.name, view, list(map(_contract, standings, lines)))
-    return report, command, warning and f"Wave {quoted(wave.wave.name)}: {warning}"
+    return report, named, warning and f"Wave {quoted(wave.wave.name)}: {warning}"
 
 
 def _not_exported(view: View, standings: list[Standing]) -> str:
     if not all(each.view.asks_as_tested(each.claim) for each in standings):
         return "its result is for an earlier wording of the question, so the export leaves its labels out."
-    keeping = (each for each in standings if each.certified and each.claim.contract.keeps_answers)
+    keeping = (each for each in standings if each.certified and each.claim.contract.limit())
     if not all(on_todays_rows(view, each) for each in keeping):
         return "its result is for the rows that it had when tested. Too many have changed to export machine labels."
     return ""
@@ -126,15 +131,13 @@ def _of_wave(name: str, view: View, contracts: list[ContractReport]) -> WaveRepo
 
 def _contract(standing: Standing, line: advice.Line) -> ContractReport:
     view, claim, result, state = standing.view, standing.claim, standing.result, standing.state
-    share, records = planning.next_share(view, claim), view.lineage(claim.question.name, claim.kind)
-    planned, verdict = standing.running and standing.running.record, result and result.verdict
+    share, records = planning.next_share(view, claim), view.lineages.tests(claim.question.name, claim.kind)
+    planned, words = standing.running and standing.running.record, result.words if result else None
     shown = result.running.record if result and state != "insufficient" else planned
     shown = shown or (records[-1] if state == "stale" else None)
     records += [planned] if planned and planned not in records else []
     contract = result.running.claim.contract if result else claim.contract
-    method, citations = (
-        contract.described(result.running.plan, result.counts) if result else (contract.method, contract.citations)
-    )
+    method, citations = contract.described(result.verdict) if result else (contract.method, contract.citations)
     report = ContractReport(
         id=claim.id,
         kind=claim.kind,
@@ -149,18 +152,18 @@ def _contract(standing: Standing, line: advice.Line) -> ContractReport:
         labels_needed_least=0 if state == "met" else line.advice.labels_needed_least,
         labels_to_finish=line.advice.labels_to_finish,
         finished=line.advice.finished,
-        claim=verdict.claim if verdict else "",
+        claim=words.claim if words else "",
         message=line.advice.message,
-        assumptions=list(verdict.assumptions) if verdict else [],
+        assumptions=list(words.assumptions) if words else [],
         changed=line.changed,
         method=method,
         citations=list(citations),
         tests=[_test(standing, record) for record in records],
         basis=records.index(result.running.record) if result else None,
     )
-    if not verdict:
-        report["aim"], report["asked"] = aim_of(claim.contract.settings, claim.question), asdict(claim.question)
-    if inherited := view.inherited(claim.question.name, claim.kind):
+    if not words:
+        report["aim"], report["asked"] = claim.contract.aim(), asdict(claim.question)
+    if inherited := view.lineages.inherited(claim.question.name, claim.kind):
         report["inherited"] = [InheritedTest(folder=e.folder, number=e.number, alpha=e.alpha) for e in inherited]
     if result and result.change:
         report["carried"] = True
@@ -175,7 +178,7 @@ def _contract(standing: Standing, line: advice.Line) -> ContractReport:
         )
     if standing.audit:
         report["audit"] = standing.audit
-    figures = {**line.advice.figures, **(verdict.figures if verdict else claim.contract.blank_figures())}
+    figures = {**line.advice.figures, **(words.figures if words else claim.contract.blank_figures())}
     return cast(ContractReport, {**report, **figures, **report})
 
 
@@ -195,7 +198,7 @@ def _test(standing: Standing, record: Planned) -> TestRecord:
         number=record.number,
         alpha=record.alpha,
         rivals=record.rivals,
-        alpha_before=view.share_of(record).before,
+        alpha_before=view.lineages.share_of(record).before,
         spent=record.id in index.spent,
         current=record in view.records(standing.claim),
         inputs_changed=all(record.key != claim.key for claim in view.setup.claims),
@@ -225,7 +228,7 @@ def _wording_edits(view: View) -> Iterator[WordingEdit]:
 def _sources(view: View) -> Iterator[SourceReport]:
     kinds = {source.id: source.kind for source in view.setup.config.labeling_engine.sources}
     for name, inputs in view.setup.inputs.items():
-        dev = view.dev_truth(inputs.machine.question, random=True)
+        dev = dev_truth(view, inputs.machine.question, random=True)
         rows, labels = np.array(list(dev), dtype=np.int64), np.array(list(dev.values()))
         for source, answers in inputs.machine.sources.items():
             right = ~view.setup.is_wrong(inputs.machine.question, answers.label[rows], labels)[answers.asked[rows]]

@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
-from potato_engine.config.question import Question
-from potato_engine.engine.session.setup import Claim
+from potato_engine.contracts import budgeting
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing import budgeting
 from potato_engine.engine.testing.reuse import reusable_sample
 
 DEV_TRIAL = 50

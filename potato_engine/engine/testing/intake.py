@@ -51,7 +51,7 @@ class _Intake:
         self._found = writer.setup.find(label.item for label in labels)
         active = writer.active()
         self._tested = {0, own_sample, *(each.record.sample for each in active)}
-        panels = (each.record for each in active if each.claim.contract.several_votes)
+        panels = (each.record for each in active if each.test.votes > 1)
         self._closed = any(test.sample == own_sample and test.id in writer.index.spent for test in panels)
         self.recorded = self.corrected = 0
         self.unread: Counter[Reason] = Counter()

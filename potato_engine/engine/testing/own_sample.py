@@ -59,12 +59,12 @@ def _why_not_random(setup: Setup, own: Mapping[str, float]) -> str | None:
         columns["the length of the text"] = pool.column(name).str.len_chars().cast(pl.Float64).to_numpy()
     for question, inputs in setup.inputs.items():
         for source, answers in inputs.machine.sources.items():
-            classes = np.nan_to_num(answers.label, nan=-1).astype(np.int64)
-            label = answers.label if inputs.machine.question.scale == "number" else classes
+            classes = _codes(pl.Series(answers.label, nan_to_null=True))
+            label = answers.label if inputs.machine.question.type.numeric else classes
             columns[f"the answer of {quoted(source)} on {question}"] = label
             columns[f"the confidence of {quoted(source)} on {question}"] = answers.score
     # Whole clusters are a sample only for contracts that allow for them.
-    groups = {claim.settings.get("group_by") for claim in setup.claims}
+    groups = {claim.contract.clusters() for claim in setup.claims}
     group = groups.pop() if len(groups) == 1 else None
     rows = np.array([row for row, _ in found.values()], dtype=np.int64)
     weights = np.array([own[item] for item in found]) if len(set(own.values())) > 1 else None

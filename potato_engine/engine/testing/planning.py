@@ -9,17 +9,17 @@ import numpy as np
 from msgspec.structs import replace
 
 from potato_engine.arrays import Mask
+from potato_engine.contracts import budgeting, format_1
 from potato_engine.contracts.base import Givens, UnplannableError
-from potato_engine.engine.session.setup import Claim
-from potato_engine.engine.session.view import View, sample_of
+from potato_engine.contracts.claim import Claim
+from potato_engine.engine.session.labelled import sample_of
+from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
-from potato_engine.engine.testing import budgeting
 from potato_engine.engine.testing.dev_set import dev_rows, dev_rows_wanted
+from potato_engine.engine.testing.own_sample import choices_of
 from potato_engine.engine.testing.reuse import new_sample, reusable_sample
 from potato_engine.guarantee import spending
 from potato_engine.ledger.records import Planned, Refusal, Sampled, Spent, Withdrawn, digest, identity
-
-_WITH_EDITIONS = ("ppi", "cmle", "alt_test", "distributional")
 
 
 @dataclass
@@ -33,9 +33,9 @@ class Waiting:
 
 def next_share(view: View, claim: Claim, together: Sequence[Claim] = ()) -> spending.Share:
     """The export takes whichever contract is met, so those that are planned `together` for it share one level."""
-    rivals = sum(each.contract.keeps_answers and each.question == claim.question for each in together)
-    spent, settings = view.spends(claim.question.name, claim.kind), claim.contract.settings
-    return spending.next_share(spent, claim.delta, settings.tests, max(1, rivals * claim.contract.keeps_answers))
+    rivals = [each for each in together if each.question == claim.question and each.contract.limit()]
+    spent, settings = view.lineages.spends(claim.question.name, claim.kind), claim.contract.settings
+    return spending.next_share(spent, claim.delta, settings.tests, len(rivals) if claim in rivals else 1)
 
 
 def why_no_test(view: View, claim: Claim) -> str:
@@ -56,12 +56,13 @@ def plan_tests(writer: Writer) -> Waiting:
     index, terms = writer.index, terms_of(writer)
     keys = {claim.key for claim in writer.setup.claims}
     unspent = [test for test in index.tests.values() if test.id not in index.spent and test.id not in index.withdrawn]
-    superseded = {test.round for test in unspent if _is_of_edition_1(test) and not index.drawn_for[test.sample]}
+    undrawn = (test for test in unspent if not index.drawn_for[test.sample])
+    superseded = {test.round for test in undrawn if format_1.gives_way(test.kind, json.loads(test.plan or "{}"))}
     # A plan that was set aside never comes back: its share may have gone to another test since.
     for test in unspent:
         # Trying a prompt on dev items must not void a sheet that is out.
         outdated = not index.drawn_for[test.sample] if writer.in_dev_mode else test.terms != terms
-        others = (each for each in writer.spends(test.question["name"], test.kind) if each.round != test.round)
+        others = (each for each in writer.lineages.spends(test.question["name"], test.kind) if each.round != test.round)
         if (
             outdated
             or test.round in superseded
@@ -79,15 +80,9 @@ def plan_tests(writer: Writer) -> Waiting:
     return waiting
 
 
-def _is_of_edition_1(test: Planned) -> bool:
-    """Such a plan is judged by the first release's methods. It is worth keeping only once a sheet of it is out."""
-    plan = json.loads(test.plan or "{}")
-    return bool(plan) and test.kind in _WITH_EDITIONS and "edition" not in plan.get("sample", plan)
-
-
 def _gathers_votes(view: View, claim: Claim) -> bool:
     """An own sample may come one annotator at a time, so a panel's test starts only when `run` says that all have."""
-    sample = reusable_sample(view, claim) if claim.contract.several_votes else None
+    sample = reusable_sample(view, claim) if view.setup.reads_votes(claim) else None
     since = view.index.labels_at_last_run
     return bool(sample and sample.own and any(label.purpose == "own" for label in view.index.labels[since:]))
 
@@ -95,23 +90,22 @@ def _gathers_votes(view: View, claim: Claim) -> bool:
 def spend(writer: Writer) -> None:
     index = writer.index
     for running in writer.active():
-        record = running.record
-        if record.id not in index.spent and running.claim.contract.finishes:
-            if running.finishing.has_read(running.evidence) or writer.advise(running).finished:
-                writer.record(Spent(record.id))
-        elif record.id not in index.spent:
-            read = index.cert_labels[record.sample, running.claim.question.schema]
-            most = running.claim.contract.planned_labels(running.plan)
-            own = index.samples[record.sample].own is not None
-            if read or own or (index.labels and not len(running.test.wants(running.evidence, most, None).rows)):
-                writer.record(Spent(record.id))
+        record, claim = running.record, running.claim
+        if record.id in index.spent:
+            continue
+        sampled = running.sample.own or index.cert_labels[record.sample, claim.question.schema] > 0
+        most = claim.contract.planned_labels(running.plan)
+        if running.test.is_spent(running.evidence, most, sampled=sampled, begun=bool(index.labels)):
+            writer.record(Spent(record.id))
 
 
 def pending(view: View) -> list[Claim]:
     """The claims that have no plan and may have one: a first test, or one that `run --new-test` allowed."""
     allowed = {test for run in view.index.runs for test in run.new_tests}
+    if view.superseded and view.index.spent:
+        return []
     found = {}
-    for claim in () if view.superseded and view.index.spent else view.setup.claims:
+    for claim in view.setup.claims:
         share = next_share(view, claim)
         may_start = (is_new(view, claim) or (claim.key, share.number) in allowed) and share.fits(claim.delta)
         if may_start and view.has_no_open_plan(claim):
@@ -121,7 +115,7 @@ def pending(view: View) -> list[Claim]:
 
 def is_new(view: View, claim: Claim) -> bool:
     """Whether it has had no test, and takes the place of no contract that has."""
-    lineage = view.lineage(claim.question.name, claim.kind)
+    lineage = view.lineages.tests(claim.question.name, claim.kind)
     latest = {test.contract for test in lineage if test.round == lineage[-1].round}
     untested = all(claim.id != test.contract and claim.key != test.key for test in lineage)
     return untested and latest <= {each.id for each in view.setup.claims}
@@ -132,18 +126,27 @@ def terms_of(view: View) -> str:
     setup, index = view.setup, view.index
     return digest(
         [setup.budget, setup.config.labeling_engine.humans.dev_fraction, view.seed],
-        [(claim.key, claim.contract.settings.tests, *_metric(claim)) for claim in setup.claims],
+        [
+            (claim.key, claim.contract.settings.tests, *format_1.named_metric(claim.contract.settings))
+            for claim in setup.claims
+        ],
         [index.cert_labels[0, schema] for schema in setup.tested],
         [index.purposes["own"], *(sample.number for sample in index.samples.values() if sample.own is not None)],
-        *[index.shown] * bool(index.shown),
-        # A plan or a refusal of format 1 that has read no label gives way.
-        *(claim.key for claim in setup.claims if claim.contract.finishes),
+        *([index.shown] if index.shown else []),
+        *format_1.replanned(setup.claims),
     )
 
 
-def _metric(claim: Claim) -> list[str]:
-    """A named metric may share its key with the default one, which format 1 left unnamed."""
-    return [metric] if (metric := getattr(claim.contract.settings, "metric", None)) else []
+def _exposure(view: View, claim: Claim, fresh: Mask) -> tuple[int, int]:
+    """`Givens.tuned_on` and `Givens.picked`."""
+    if not (seen := int((~fresh).sum())):
+        return 0, 0
+    name, today = claim.question.name, choices_of(view)
+    samples = (each for each in view.index.samples.values() if each.answers.get(name) == view.setup.fixed[name])
+    before = ~view.sample(first.id, claim.question.schema).fresh if (first := next(samples, None)) else ~fresh
+    earlier = view.setup.find(item for item, choices in view.index.first_choices().items() if choices != today)
+    uniform = int(np.logical_and.accumulate(~fresh[view.dev_order[:seen]]).sum())
+    return int(before[[row for row, _ in earlier.values()]].sum()), seen - uniform
 
 
 def _givens(view: View, claim: Claim, record: Sampled, total: int, alpha: float) -> Givens:
@@ -153,7 +156,7 @@ def _givens(view: View, claim: Claim, record: Sampled, total: int, alpha: float)
     rows = dev_rows(view, np.flatnonzero(np.isfinite(seen_truth)).tolist())
     truth, borrowed = seen_truth[rows], 0
     # A stand-in has another item's label, which says nothing of its text or of how several sources differ.
-    if len(claim.inputs.machine.sources) == 1 and (earlier := view.earlier_waves(claim.question)):
+    if len(claim.inputs.machine.sources) == 1 and (earlier := view.earlier.labels(claim.question)):
         stand_ins, labels = earlier.stand_ins()
         unlabelled = ~np.isin(stand_ins, rows)
         rows, truth, borrowed = (
@@ -163,18 +166,20 @@ def _givens(view: View, claim: Claim, record: Sampled, total: int, alpha: float)
         )
     own_rows = own_weights = None
     voters: list[str] = []
-    others = [c for c in setup.claims if c is not claim and (claim.contract.sequential or c.kind != claim.kind)]
+    tuned_on, picked = _exposure(view, claim, fresh)
     if record.own is not None:
         sample = sample_of(record, setup, fresh)
         own_rows = np.sort(sample.order)
         own_weights = None if sample.weights is None else sample.weights[own_rows]
         votes = view.tallies[claim.question.name].votes
         voters = [vote.annotator for row in own_rows.tolist() for vote in votes.get(row, ())]
-        total = len(voters) if claim.contract.several_votes else len(own_rows)
+        total = len(voters) if setup.reads_votes(claim) else len(own_rows)
     return Givens(
         alpha=alpha,
         labels=total,
-        shared=bool(others),
+        shared=budgeting.is_shared(claim, setup.claims),
+        tuned_on=tuned_on,
+        picked=picked,
         fresh=fresh,
         dev_rows=rows,
         dev_truth=truth,

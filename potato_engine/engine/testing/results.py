@@ -10,11 +10,11 @@ from pydantic import BaseModel
 
 from potato_engine import stats
 from potato_engine.arrays import Mask
-from potato_engine.contracts.amending import can_amend, count_moves, judge_amended
-from potato_engine.contracts.base import Advice, Kept, Verdict
-from potato_engine.contracts.change import Moves, Side
-from potato_engine.engine.session.change import Change, differs_in_rows_alone, subject
-from potato_engine.engine.session.setup import Claim
+from potato_engine.contracts.base import Advice, Kept, Verdict, Words
+from potato_engine.contracts.change import Moves, RowChange, Side
+from potato_engine.contracts.claim import Claim
+from potato_engine.engine.session.audits import audits_of
+from potato_engine.engine.session.change import Change, differs_in_rows_alone
 from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.summary import AuditReport
@@ -36,8 +36,12 @@ class Result:
     holds_from: Callable[[float], bool] = lambda _: True
     """Whether the passed region that begins at this score keeps its bound through the change."""
 
+    @cached_property
+    def words(self) -> Words:
+        return self.running.claim.contract.words(self.verdict)
+
     def kept(self) -> Kept | None:
-        """On today's pool."""
+        """The answers that it vouches for, on today's pool."""
         kept = self.running.test.kept(self.counts, self.running.claim.inputs) if self.verdict.met else None
         if kept is None or self.change is None:
             return kept
@@ -67,14 +71,16 @@ class Standing:
 
     @cached_property
     def results(self) -> list[Result]:
-        """Of each spent test that is not stale, oldest first."""
+        """The result of each spent test that is not stale, oldest first."""
         view, found = self.view, [self.as_carried(self.carried)] if self.carried else []
-        for record in (each for each in view.records(self.claim) if each.id in view.index.spent):
+        records = view.records(self.claim)
+        last = max((each.number for each in records if each.plan and each.id not in view.index.displaced), default=0)
+        for record in (each for each in records if each.id in view.index.spent):
             running = view.running(self.claim, record)
             stored, reworded = view.index.counted.get(record.id), not view.asks_as_tested(self.claim)
             all_counts = [] if reworded else [running.test.count(running.evidence)]
             # A later test's labels do not judge this one again, but a correction can still count against it.
-            if stored and (reworded or running is not self.running):
+            if stored and (reworded or record.number < last):
                 all_counts.insert(0, running.claim.contract.counts_type.model_validate(stored.counts))
             results = [Result(running, counts, running.judge(counts)) for counts in all_counts]
             found += sorted(results, key=lambda each: state.strength(each.verdict))[:1]
@@ -82,12 +88,14 @@ class Standing:
 
     @cached_property
     def subject(self) -> str:
-        return digest(self.claim.question.name, subject(self.claim, self.claim.versions))
+        return digest(self.claim.question.name, self.claim.contract.subject(self.claim.versions))
 
     def _earlier(self, wanted: Callable[[Planned], object]) -> Iterator[Earlier]:
         """The claim on other rows or answers, latest first."""
         view, claim = self.view, self.claim
-        tests = {test.key: test for test in view.lineage(claim.question.name, claim.kind) if test.key != claim.key}
+        tests = {
+            test.key: test for test in view.lineages.tests(claim.question.name, claim.kind) if test.key != claim.key
+        }
         for test in reversed(tests.values()):
             if wanted(test) and differs_in_rows_alone(claim, test.versions) and (past := view.past(test)):
                 standing, keys = Standing(past, past.setup.claims[0], carry=False), (test.key, claim.key)
@@ -101,8 +109,10 @@ class Standing:
     @cached_property
     def carried(self) -> Earlier | None:
         """A finished test that stands although the inputs changed: it was amended, or is not about what changed."""
-        now = subject(self.claim, self.claim.versions)
-        found = self._earlier(lambda test: self._amended(test) or subject(self.claim, test.versions) == now)
+        subject = self.claim.contract.subject
+        found = self._earlier(
+            lambda test: self._amended(test) or subject(test.versions) == subject(self.claim.versions)
+        )
         standing = (
             e for e in found if e.standing.result and (e.amended or (e.standing.advice or Advice(False)).finished)
         )
@@ -111,13 +121,13 @@ class Standing:
     @cached_property
     def amendable(self) -> Earlier | None:
         """The met test that `run --amend` would keep, or has kept."""
-        found = self._earlier(lambda _: can_amend(self.claim.contract))
+        found = self._earlier(lambda _: self.claim.contract.can_amend())
         return next((each for each in found if each.standing.certified), None)
 
     def as_carried(self, earlier: Earlier, *, labelled: bool = False) -> Result:
         """With `labelled`, as if people had labelled the changed rows."""
-        unfinished = earlier is self.carried and not labelled and self.claim.contract.finishes and self.waiting > 0
-        return carried_to(self.view, self.claim, earlier, labelled=labelled, unfinished=unfinished)
+        waiting = earlier is self.carried and not labelled and self.waiting > 0
+        return carried_to(self.view, self.claim, earlier, labelled=labelled, waiting=waiting)
 
     @cached_property
     def waiting(self) -> int:
@@ -127,7 +137,7 @@ class Standing:
 
     @cached_property
     def result(self) -> Result | None:
-        """The one that speaks for the claim."""
+        """The result that speaks for the claim."""
         at = state.basis([each.verdict for each in self.results])
         return None if at is None else self.results[at]
 
@@ -179,7 +189,7 @@ class Standing:
         if (
             self.carried
             and self.waiting
-            and (claim.contract.about_people or self.as_carried(self.carried, labelled=True).verdict.met)
+            and claim.contract.may_hold(self.as_carried(self.carried, labelled=True).verdict)
         ):
             return "insufficient"
         if planning.is_new(view, claim):
@@ -188,9 +198,7 @@ class Standing:
         return "insufficient" if may_plan else "stale"
 
 
-def carried_to(
-    view: View, claim: Claim, earlier: Earlier, *, labelled: bool = False, unfinished: bool = False
-) -> Result:
+def carried_to(view: View, claim: Claim, earlier: Earlier, *, labelled: bool = False, waiting: bool = False) -> Result:
     past, change, result = earlier.standing, earlier.change, earlier.standing.result
     assert result
     if not (change.changed.any() or change.gone.any()):
@@ -202,9 +210,8 @@ def carried_to(
     def amended(least: float) -> tuple[Verdict, Moves]:
         # The test sampled only the rows that nobody had seen.
         region = kept and replace(kept, keep=kept.keep & running.sample.fresh & ~(kept.score < least))
-        moves = count_moves(claim.contract, region, then, now, change.old_row)
-        moves.unfinished = unfinished
-        return judge_amended(running.claim.contract, running.plan, result.counts, running.record.alpha, moves), moves
+        moves = claim.contract.moves(region, RowChange(then, now, change.old_row, waiting))
+        return running.claim.contract.amended(result.verdict, moves), moves
 
     verdict, moves = amended(-np.inf)
     return Result(running, result.counts, verdict, change, moves, lambda least: amended(least)[0].met)
@@ -241,10 +248,10 @@ def store(writer: Writer) -> None:
 def _audit(view: View, result: Result) -> AuditReport | None:
     """The monitor on the complete prefix of the blind checks of new items, if there are any."""
     claim = result.running.claim
-    audits = view.audits(claim.question.name)
-    terms = claim.contract.audit_target(result.verdict) if audits and result.verdict.met else None
-    kept = result.kept() if terms else None
-    if terms is None or kept is None:
+    audits = audits_of(view, claim.question.name)
+    target = claim.contract.audit_error(result.verdict) if audits and result.verdict.met else None
+    kept, limit = result.kept() if target else None, claim.contract.limit()
+    if not (target and kept and limit):
         return None
     lowest = kept.score[kept.keep].min(initial=np.inf)
     audits = [each for each in audits if each.score >= lowest or each.cut >= lowest]
@@ -255,8 +262,8 @@ def _audit(view: View, result: Result) -> AuditReport | None:
             break
         labels.append(votes[0].label)
     answers = np.array([each.answer for each in audits[: len(labels)]], dtype=np.float64)
-    errors = claim.question.is_wrong(answers, np.array(labels, dtype=np.float64), terms[1])
-    return audit_report(errors, len(audits) - len(labels), terms[0], claim.delta)
+    errors = claim.question.type.is_wrong(answers, np.array(labels, dtype=np.float64), limit.tolerance)
+    return audit_report(errors, len(audits) - len(labels), target, claim.delta)
 
 
 def audit_report(errors: Mask, pending: int, target: float, delta: float) -> AuditReport:

@@ -1,6 +1,6 @@
 """Which random order a new test reads: the one that its answers already have, or a new one."""
 
-from potato_engine.engine.session.setup import Claim
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session.view import View
 from potato_engine.guarantee import order
 from potato_engine.ledger.records import Sampled, identity

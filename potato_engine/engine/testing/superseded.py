@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
+from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session.change import Change
-from potato_engine.engine.session.setup import Claim
 from potato_engine.engine.session.view import View
 from potato_engine.engine.testing.results import Earlier, Result, Standing, carried_to
 
@@ -41,7 +41,7 @@ def rows_since(view: View, claim: Claim) -> Change:
 
 
 def on_todays_rows(view: View, standing: Standing) -> Result | None:
-    """What it certifies of them. Where they differ from those tested, the bound must hold as for an amendment."""
+    """What the claim certifies of today's rows. Where they differ, its bound must hold as for an amendment."""
     claim = standing.claim
     if standing.view is view or not standing.certified:
         return standing.certified
@@ -53,7 +53,7 @@ def on_todays_rows(view: View, standing: Standing) -> Result | None:
 
 
 def keepers(view: View, question: Question) -> list[Result]:
-    """The results that vouch for machine answers to it."""
+    """The results that vouch for machine answers to the question."""
     asking = (each for each in standings_of(view) if each.claim.question.name == question.name)
-    found = (on_todays_rows(view, each) for each in asking if each.claim.contract.keeps_answers)
+    found = (on_todays_rows(view, each) for each in asking if each.claim.contract.limit())
     return [each for each in found if each]

@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from typing import Any
 
 import msgspec
 
-from potato_engine.config.question import as_number
+from potato_engine.answers.spelling import as_number
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.blindness import answers_in_view
@@ -15,6 +14,7 @@ from potato_engine.people.entries import Entry, choices_cell, refuse
 from potato_engine.people.ids import other_text
 from potato_engine.people.label_studio import users
 from potato_engine.people.label_studio.tasks import FLAT_COLUMNS, HOLDER, ITEM_ID, tag_names
+from potato_engine.people.rows import Rows, Work
 from potato_engine.tables.cells import from_values
 from potato_engine.tables.table import Table
 from potato_engine.text import listed, quoted
@@ -57,7 +57,7 @@ class _Annotation(msgspec.Struct):
 
 
 @dataclass(frozen=True)
-class _Work:
+class _Given:
     """One annotation, from either kind of export."""
 
     row: int
@@ -78,7 +78,7 @@ def _is_full(table: Table) -> bool:
     return "data" in table.frame and (table.frame.width == 1 or "annotations" in table.frame)
 
 
-def read_entries(desk: Desk, table: Table, annotator: str | None, earlier: Sequence[tuple[str, str]]) -> list[Entry]:
+def read_rows(desk: Desk, table: Table, annotator: str | None, earlier: Sequence[tuple[str, str]]) -> Rows:
     """Each user's latest annotation of each task, in the file's order. `earlier` is as `users.people` takes it."""
     keys, controls = tag_names(desk)
     works = sorted(_full(table) if _is_full(table) else _flat(table, controls), key=lambda work: work.number)
@@ -93,33 +93,31 @@ def read_entries(desk: Desk, table: Table, annotator: str | None, earlier: Seque
     in_view = answers_in_view(desk, beside)
     people = users.people([(work.user, work.data.get(HOLDER) or "") for work in works], annotator, earlier)
     read = {"note", *controls, *controls.values()}
-    entries: dict[tuple[str, str], tuple[int, Entry]] = {}
+    latest: dict[tuple[str, str], tuple[int, Work]] = {}
     for work in works:
         cells = {name: work.controls.get(key) or work.controls.get(name) for name, key in controls.items()}
         fields = {name: work.data.get(key) or work.data.get(name) for name, key in keys.items()}
         item = work.data.get(ITEM_ID) or work.data.get(desk.id_key) or work.data.get("id") or ""
-        entries[item or str(work.row), work.user] = (
-            work.row,
-            Entry(
-                place=partial(table.place, work.row),
-                id=item,
-                cells=dict.fromkeys(cells) if work.skipped else {name: cell for name, cell in cells.items() if cell},
-                fields={name: text for name, text in fields.items() if text},
-                annotator=people[work.user],
-                not_blind=work.not_blind or in_view,
-                note=work.controls.get("note", ""),
-                seconds=work.seconds,
-                user=work.user,
-                unread=tuple(name for name, cell in work.controls.items() if cell and name not in read),
-            ),
-        )
-    found = [entry for _, entry in sorted(entries.values(), key=lambda each: each[0])]
+        about = {
+            "id": item,
+            "annotator": people[work.user],
+            "not_blind": work.not_blind or in_view,
+            "note": work.controls.get("note"),
+            "seconds": None if work.seconds is None else repr(work.seconds),
+            "user": work.user,
+            "skipped": "yes" if work.skipped else None,
+        }
+        unread = {name: cell for name, cell in work.controls.items() if name not in read}
+        given = dict.fromkeys(cells) if work.skipped else cells
+        latest[item or str(work.row), work.user] = work.row, Work(about, given, fields, unread)
+    found = sorted(latest.values(), key=lambda each: each[0])
+    rows = Rows.of(lambda line: table.place(found[line][0]), [work for _, work in found])
     if not _is_full(table) and ITEM_ID not in table.frame and desk.id_key == "id":
-        _check_ids_are_the_items(desk, found)
-    return found
+        _check_ids_are_the_items(desk, rows.entries(desk))
+    return rows
 
 
-def _full(table: Table) -> Iterator[_Work]:
+def _full(table: Table) -> Iterator[_Given]:
     for index, row in enumerate(table.frame.iter_rows(named=True)):
         try:
             data = msgspec.json.decode(row["data"] or "{}", type=dict[str, Any])
@@ -133,10 +131,10 @@ def _full(table: Table) -> Iterator[_Work]:
             user = each.completed_by.get("id") if isinstance(each.completed_by, dict) else each.completed_by
             controls = {result.from_name: result.value.cell() for result in each.result}
             reason = _PREDICTED if predicted else ""
-            yield _Work(index, each.id, str(user), texts, controls, each.was_cancelled, reason, each.lead_time)
+            yield _Given(index, each.id, str(user), texts, controls, each.was_cancelled, reason, each.lead_time)
 
 
-def _flat(table: Table, controls: Mapping[str, str]) -> Iterator[_Work]:
+def _flat(table: Table, controls: Mapping[str, str]) -> Iterator[_Given]:
     names = {"note", *controls, *controls.values()} & set(table.frame.columns)
     if names <= {"note"}:
         raise LabelError(f"{table.path.name} has no labels for the config's schemas: {listed(controls)}.")
@@ -146,7 +144,7 @@ def _flat(table: Table, controls: Mapping[str, str]) -> Iterator[_Work]:
         number, seconds = as_number(row["annotation_id"] or ""), as_number(row.get("lead_time") or "")
         # Tasks that `label sheet` wrote carry no prediction.
         reason = "" if row.get(ITEM_ID) else _UNKNOWN
-        yield _Work(index, number or 0, row["annotator"] or "", data, cells, False, reason, seconds)
+        yield _Given(index, number or 0, row["annotator"] or "", data, cells, False, reason, seconds)
 
 
 def _flat_cell(cell: str) -> str:

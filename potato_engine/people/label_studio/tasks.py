@@ -9,7 +9,7 @@ import msgspec
 
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
-from potato_engine.engine.session.files import OtherKindError, Output, check_output
+from potato_engine.engine.session.files import Output, check_output
 from potato_engine.engine.tasks import ANONYMOUS, Task
 from potato_engine.people.entries import CANT_TELL
 from potato_engine.tables.drafts import replacing
@@ -43,12 +43,8 @@ def config_path(tasks_path: Path) -> Path:
 
 
 def check_config_path(desk: Desk, tasks_path: Path) -> None:
-    def ours(path: Path) -> str:
-        if f'className="{_ROOT}"'.encode() not in path.read_bytes():
-            raise OtherKindError
-        return ""
-
-    check_output(config_path(tasks_path), Output("a labelling config from `label sheet`", ours), desk.inputs)
+    ours = Output.marked("a labelling config from `label sheet`", f'.*?className="{_ROOT}"'.encode())
+    check_output(config_path(tasks_path), ours, desk.inputs)
 
 
 def write_tasks(desk: Desk, tasks: Sequence[Task], path: Path, annotator: str) -> None:
@@ -97,7 +93,7 @@ def _add_control(view: ElementTree.Element, schema: Schema, **common: str) -> No
         return
     choices = _add(view, "Choices", **common, choice="multiple" if schema.multiple else "single-radio")
     hints = dict(zip(schema.choices, schema.hints, strict=True))
-    for name in dict.fromkeys([*hints, *(["none"] if schema.multiple else []), CANT_TELL]):
+    for name in dict.fromkeys([*hints, *schema.type.further_choices, CANT_TELL]):
         _add(choices, "Choice", value=name, **({"hint": hints[name]} if hints.get(name) else {}))
 
 

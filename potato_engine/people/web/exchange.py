@@ -201,5 +201,5 @@ def _report_missing(path: str) -> None:
 def _form(schema: Schema) -> Form:
     keys = shortcuts(schema) or [""] * len(schema.choices)
     choices = [Choice(*each) for each in zip(schema.choices, schema.hints, keys, strict=True)]
-    scale = schema.annotation_type == "likert"
+    scale = schema.type.ordered and bool(choices)
     return Form(schema.name, schema.description, choices, schema.multiple, schema.max_selections, scale, schema.bounds)

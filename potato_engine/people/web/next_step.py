@@ -1,4 +1,4 @@
-"""The status's next command as a step for the owner of a running server, and whether more labels would help."""
+"""The next step as the owner of a running server takes it, and whether more labels would help."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -21,15 +21,16 @@ def next_step(summary: Summary, left: int, config: Path) -> Step:
 
 def _step(summary: Summary, left: int) -> Step:
     command, states = summary["next"], {each["state"] for each in summary["contracts"]}
-    if command.endswith(("--new-test", "--amend")):
-        title = "Amend the test" if command.endswith("--amend") else "Start a new test"
+    action, rest = summary["step"]["action"], summary["step"]["rest"]
+    if action in ("new_test", "amend"):
+        title = "Amend the test" if action == "amend" else "Start a new test"
         return Step(title, "More labels cannot meet the contract until then.", (command,))
-    if command.startswith("label run"):
+    if action == "run":
         return Step("Plan the test", "It gets any missing answers first. Labels can count once it has run.", (command,))
-    if "ANOTHER_PERSON" in command:
+    if action == "add_person":
         reason = "More labels would help, but the items left need somebody who has not seen them."
         return Step("Add a person", reason, ("label links {config} --add NAME",))
-    if command.endswith("--rest") and not left:
+    if rest and not left:
         reason = "More labels would help, but the budget is used up. Raise budgets.human_labels, or serve again with:"
         return Step("Allow more labels", reason, ("label serve {config} --rest",))
     if left:

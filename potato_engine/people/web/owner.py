@@ -104,6 +104,6 @@ class OwnerPage:
             if holder := holders.get(key):
                 ids, minutes = holder["first_ids"][:5], max((holder["until"] - time.time()) / 60, 1)
                 span = counted(round(minutes), "minute") if minutes < 120 else counted(round(minutes / 60), "hour")
-                more = ", …" * (holder["items"] > len(ids))
+                more = ", …" if holder["items"] > len(ids) else ""
                 facts["Holds"] = f"{counted(holder['items'], 'item')} ({listed(ids)}{more}) for up to {span}"
             yield Person(name, key in map(fold, revoked), facts)

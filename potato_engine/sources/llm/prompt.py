@@ -5,8 +5,8 @@ from pathlib import Path
 from string import Formatter
 from typing import TYPE_CHECKING, Any, TypeAlias
 
+from potato_engine.answers.question import Question
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.config.sources import Example, LlmSettings
 from potato_engine.sources.llm import images
 from potato_engine.sources.llm.servers import DIALECTS
@@ -52,7 +52,7 @@ class Prompt:
             wanted = fields if name == "text" else [] if name in (None, *_SHARED) else [str(name)]
             for place, column in enumerate(wanted):
                 heading = f"{column}: " if len(wanted) > 1 else ""
-                self._template += ["\n\n" * (place > 0) + heading, columns.setdefault(column, len(columns))]
+                self._template += [f"\n\n{heading}" if place else heading, columns.setdefault(column, len(columns))]
         self.columns = (*columns, *([self.image] if self.image else []))
         if not self.columns:
             raise ValueError("the items have no text for the model. Name the column as item_properties.text_key.")
@@ -70,7 +70,7 @@ class Prompt:
     def _menu(self) -> str:
         question = self.vocabulary.question
         if not question.labels:
-            return "a number from {:g} to {:g}".format(*question.rating_bounds)
+            return question.type.expectation
         hints = question.hints if question.hints and not question.option else [""] * len(question.labels)
         return "\n".join(
             (f"{word}. " if self.vocabulary.coded else "- ") + label + (f": {hint}" if hint else "")
@@ -128,7 +128,7 @@ class Prompt:
         question = self.vocabulary.question
         schema = next(each for each in config.schemas if each.name == question.schema)
         given = "; ".join(example.label) or "none" if isinstance(example.label, list) else str(example.label)
-        word = self.vocabulary.word(schema.code(schema.parse(given), question) or 0)
+        word = self.vocabulary.word(schema.type.code(schema.parse(given), question.option) or 0)
         cells = {self.columns[0]: example.text} if isinstance(example.text, str) else example.text
         if set(cells) != set(self.columns):
             raise ValueError(f"the text of each example must be a mapping with the keys {listed(self.columns)}.")

@@ -80,7 +80,9 @@ class Reader:
             return unclear
         if spread.mass < self._settings.min_mass:
             return Answer(failure="little probability on any label")
-        notes = ["a label was not listed"] * spread.bounded + ["not the label written"] * (spread.best != found.code)
+        notes = ["a label was not listed"] if spread.bounded else []
+        if spread.best != found.code:
+            notes.append("not the label written")
         confidence = spread.probabilities[spread.best]
         return Answer(spread.best, spread.log_odds, confidence, spread.probabilities, note="; ".join(notes) or None)
 

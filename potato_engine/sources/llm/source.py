@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
 from potato_engine.config.model import Config
-from potato_engine.config.question import Question
 from potato_engine.config.sources import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import AnswerStore, Sent

@@ -7,7 +7,7 @@ from functools import cached_property
 from string import ascii_uppercase
 from typing import NamedTuple
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.text import fold
 
 OPENERS = " \t\r\n\"'`*:(["
@@ -66,7 +66,7 @@ class Vocabulary:
         self._pattern, self._asked = pattern, asked
 
     def word(self, code: float) -> str:
-        return self.words[int(code)] if self.words else self.question.decode(code)
+        return self.words[int(code)] if self.words else self.question.type.decode(code)
 
     def find(self, text: str) -> Found | None:
         """The label that a reply gives, and where. A label inside a sentence, or inside reasoning, is no answer."""
@@ -163,7 +163,7 @@ class Vocabulary:
         bare = given.strip(OPENERS + CLOSERS + _QUOTES) if self.words else given.lstrip(OPENERS).rstrip(CLOSERS)
         code = self._codes.get(plain(bare))
         if code is None:
-            code = self.question.encode(_unescaped(bare))
+            code = self.question.type.encode(_unescaped(bare))
         start += given.index(bare)
         return None if code is None else Found(code, start, start + len(bare), named)
 

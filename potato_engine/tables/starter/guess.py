@@ -7,8 +7,9 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import polars as pl
 
+from potato_engine.answers.question import Question
+from potato_engine.answers.spelling import loose
 from potato_engine.arrays import Floats
-from potato_engine.config.question import Question, loose
 from potato_engine.errors import LabelError
 from potato_engine.spelling import matching, name_key, suggest
 from potato_engine.tables.nested import inner_columns, inner_names, known_names
@@ -53,11 +54,12 @@ class Columns:
         self._frame, self.log, self._wishes = frame, log, wishes
         inner = log.columns if log else []
         self._holders: set[str] = set()
-        for column in () if log else frame:
-            if not words(column.name) & names.TEXT and column.str.starts_with("{").any():
-                paths = [path for path in inner_names(column) if words(path) & names.ANY]
-                inner += paths
-                self._holders |= {column.name} if paths else set()
+        if not log:
+            for column in frame:
+                if not words(column.name) & names.TEXT and column.str.starts_with("{").any():
+                    paths = [path for path in inner_names(column) if words(path) & names.ANY]
+                    inner += paths
+                    self._holders |= {column.name} if paths else set()
         self.all = {each.name: each for each in (*frame, *inner_columns(frame, inner)) if each.count()}
         self.all = {name: column.str.strip_chars() for name, column in self.all.items()}
 
@@ -219,7 +221,7 @@ def _rises_with(answers: pl.Series, numbers: Floats, labels: Labels) -> str | No
     if len(labels.names) != 2:
         return None
     question, spellings = Question("", "", "", "nominal", labels.names), answers.drop_nulls().unique()
-    codes = pl.Series(list(map(question.encode, spellings)), dtype=pl.Float64)
+    codes = pl.Series(list(map(question.type.encode, spellings)), dtype=pl.Float64)
     code = rising_label(answers.replace_strict(spellings, codes, default=None).to_numpy(), numbers)
     return None if code is None else labels.names[code]
 

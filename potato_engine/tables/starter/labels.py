@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import polars as pl
 
-from potato_engine.config.question import as_number, loose
+from potato_engine.answers.spelling import as_number, loose
 from potato_engine.tables.starter.wishes import Wishes
 from potato_engine.text import fold, listed, quoted
 

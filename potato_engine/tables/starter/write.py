@@ -157,7 +157,7 @@ def _findings(guess: Guess, goal: Goal, compared: str, wishes: Wishes) -> list[s
         "confidence": source and source.confidence,
         "labels": "numbers from {:.0f} to {:.0f}".format(*labels.bounds)
         if labels.bounds
-        else listed(labels.names) + " (several an item)" * labels.multiple,
+        else listed(labels.names) + (" (several an item)" if labels.multiple else ""),
         "no answer": listed(labels.failures),
         "people's": listed(guess.people),
         "goal": f"{goal}: {GOALS[goal]}" + ("" if wishes.goal or wishes.ask or wishes.by else " (--goal sets another)"),

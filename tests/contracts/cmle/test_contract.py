@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks.rate_pools import Case, judged
-from potato_engine.contracts.cmle import CmleContract
+from potato_engine.contracts.cmle.planner import CmleContract
 from potato_engine.errors import LabelError
 from tests.support.lab import Lab
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from potato_engine.contracts import contract_type
+from potato_engine.contracts import KINDS, contract_type
 from potato_engine.contracts.base import Request
 from potato_engine.contracts.panel.planner import PanelTest
 from tests.support.crowd import Crowd
@@ -26,7 +26,7 @@ def crowd(request, tmp_path):
 
 
 def spoil(monkeypatch, crowd, **changes):
-    kind = contract_type(crowd.contract["kind"])
+    kind = contract_type(KINDS[crowd.contract["kind"]])
     plan = kind.plan
     monkeypatch.setattr(kind, "plan", lambda *given: plan(*given).model_copy(update=changes))
 
@@ -57,7 +57,7 @@ def test_a_plan_that_reads_part_of_an_own_sample_is_refused(monkeypatch, crowd):
 
 
 def test_a_plan_that_ignores_unequal_weights_is_refused(monkeypatch, crowd):
-    monkeypatch.setattr(contract_type(crowd.contract["kind"]), "sample_size", lambda *_, **__: 150)
+    monkeypatch.setattr(contract_type(KINDS[crowd.contract["kind"]]), "sample_size", lambda *_, **__: 150)
     with pytest.raises(ValueError, match="equal chances"):
         crowd.import_own(*crowd.votes, weights={crowd.items[0]["id"]: 5.0})
 
@@ -74,7 +74,7 @@ def test_asking_for_the_wrong_items_gives_no_verdict(monkeypatch, crowd):
     wants = PanelTest.wants
 
     def all_but_every_tenth(*given):
-        rows, votes = wants(*given)
+        rows, votes, _ = wants(*given)
         return Request(rows[rows % 10 > 0], votes)
 
     monkeypatch.setattr(PanelTest, "wants", all_but_every_tenth)

@@ -33,7 +33,7 @@ def verdict(case, **keys):
     contract, inputs, plan = case.planned(RATE | keys, 200)
     truth, everything = case.frame["truth"].cast(float).to_numpy(), np.ones(len(case.frame), dtype=bool)
     test = contract.open(plan, inputs, Sample(np.random.default_rng(0).permutation(len(truth)), everything, 0))
-    return contract.judge(plan, test.count(Evidence(everything, truth, {})), plan.alpha)
+    return contract.words(contract.judge(plan, test.count(Evidence(everything, truth, {})), plan.alpha))
 
 
 def width(interval):

@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from benchmarks.rate_pools import Case, judged
 from potato_engine.contracts.ppi.plan import Plan
 from potato_engine.contracts.ppi.planner import Planner, allocate
-from potato_engine.engine.testing import planning
 from potato_engine.guarantee.order import Sample
 from tests.support.lab import SHARE, Lab
 
@@ -91,7 +90,7 @@ def test_a_plan_of_the_first_release_is_made_again_unless_a_sheet_of_it_is_out(t
     lab, dump = Lab(tmp_path, contracts=[SHARE], budget=60), Plan.model_dump_json
     with pytest.MonkeyPatch.context() as first_release:
         first_release.setattr(Plan, "model_dump_json", lambda plan: dump(plan, exclude={"edition"}))
-        first_release.setattr(planning, "_WITH_EDITIONS", ())
+        first_release.setattr("potato_engine.contracts.format_1.gives_way", lambda *_: False)
         lab.run()
         if handed_out:
             lab.sheet(size=10)

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from potato_engine.contracts.selective_risk.boundary import Guard, Spending, fixed_boundary, sequential_boundary
 from potato_engine.guarantee.ladder import Look, check, crossing_probability
+from potato_engine.stats.ladder.boundary import Guard, Spending, fixed_boundary, sequential_boundary
 
 ALPHA = 0.6 / math.pi**2
 

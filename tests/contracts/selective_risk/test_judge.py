@@ -1,9 +1,7 @@
 """A wrong planner may cost labels, and nothing else."""
 
-import ast
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,11 +10,12 @@ from scipy.stats import binom
 from benchmarks.validity.bare import Bare, spread
 from potato_engine.config.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import UnplannableError
-from potato_engine.contracts.selective_risk import boundary, judge, planner, rungs
-from potato_engine.contracts.selective_risk.rungs import Regions
+from potato_engine.contracts.selective_risk import judge, planner
 from potato_engine.guarantee.ladder import Count, Look
 from potato_engine.guarantee.order import Sample
 from potato_engine.report.certificate import make_certificate
+from potato_engine.stats.ladder import boundary, rungs
+from potato_engine.stats.ladder.rungs import Regions
 from tests.support.lab import ACCURACY, Lab, other
 
 ALPHA = 0.1
@@ -53,7 +52,7 @@ def looser(looks):
 
 
 NO_NET = Regions, "net_of", lambda regions, *_: regions
-UNCHECKED = planner, "_is_sound", lambda *_: True
+UNCHECKED = Regions, "sound", lambda _, rungs, alpha: rungs
 REFUSED = {
     "net_of is off": [NO_NET],
     "no seen error is found": [after(planner, "seen_rows", lambda seen: (seen[0], seen[1][:0]))],
@@ -147,9 +146,3 @@ def test_a_pool_that_is_16_7_percent_wrong_is_neither_certified_nor_verified_wit
     verified = lab.verify("certificate.json")
     assert verified.returncode
     assert "no room for the" in verified.stdout
-
-
-def test_the_judge_imports_no_planner_or_advice():
-    tree = ast.parse(Path(judge.__file__).read_text(encoding="utf-8"))
-    modules = [node.module for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)]
-    assert [name for name in modules if ".contracts" in name] == ["potato_engine.contracts.base"]

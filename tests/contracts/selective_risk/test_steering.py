@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from benchmarks.validity.bare import Bare, spread
-from potato_engine.contracts.base import Evidence
 from potato_engine.contracts.selective_risk.advice import expected_share
-from potato_engine.contracts.selective_risk.curve import Curves
-from potato_engine.contracts.selective_risk.rungs import Regions
 from potato_engine.guarantee.ladder import crossing_probability
+from potato_engine.guarantee.votes import Evidence
+from potato_engine.stats.ladder.curve import Curves
+from potato_engine.stats.ladder.rungs import Regions
 
 ALPHA = 0.0608
 

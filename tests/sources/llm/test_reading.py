@@ -8,7 +8,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from potato_engine.config.question import Question
+from potato_engine.answers.question import Question
 from potato_engine.config.sources import Confidence
 from potato_engine.sources.llm.reading import Reader
 from potato_engine.sources.llm.replies import decode

@@ -1,17 +1,19 @@
 """A rate contract's findings, as its report holds them and as people read them."""
 
+from collections.abc import Iterator
 from typing import Literal, NotRequired, TypedDict, cast
 
 import numpy as np
 
+from potato_engine.contracts.base import ReportTable, Words
 from potato_engine.contracts.ppi.findings import Figure, Findings
-from potato_engine.contracts.ppi.judge import Estimator
+from potato_engine.contracts.ppi.judge import Estimator, RateVerdict
+from potato_engine.contracts.words import EACH_BY_ITSELF, POPULATION, covered, scope_note, untold_note, whose
 from potato_engine.stats.interval import About, Interval
+from potato_engine.stats.lines import Scope
 from potato_engine.text import quoted
 
 SCOPES = {"pool": "the whole pool", "group": "each group", "difference": "the difference"}
-POPULATION = "all items like these"
-"""What a reader is told that `about: population` covers."""
 
 
 class Span(TypedDict):
@@ -42,13 +44,7 @@ class GateFigures(TypedDict):
     passed: bool
 
 
-class Table(TypedDict):
-    title: str
-    columns: list[str]
-    rows: list[list[str]]
-
-
-class Figures(TypedDict):
+class RateFigures(TypedDict):
     about: About
     unit: Literal["rating", "share"]
     estimates: dict[str, Estimate]
@@ -56,30 +52,21 @@ class Figures(TypedDict):
     differences: dict[str, Estimate]
     intervals: list[NamedEstimate]
     gates: list[GateFigures]
-    tables: list[Table]
+    tables: list[ReportTable]
     provisional: bool
     labels_read: int
     labels_planned: int
 
 
-def whose(annotators: int) -> str:
-    return "one person's" if annotators == 1 else "people's"
+def rate_words(verdict: RateVerdict) -> Words:
+    words = Wording(verdict.findings)
+    if verdict.regrouped:
+        return Words("The groups are no longer those that were tested.", (), words.figures())
+    start = "As amended: " if verdict.tested else ""
+    return Words(start + words.claim(verdict.alpha), list(assumptions(verdict.estimator)), words.figures())
 
 
-def covered(about: About, items: int) -> str:
-    return f"these {items:,} items" if about == "pool" else POPULATION
-
-
-def scope_note(about: About, annotators: int) -> str:
-    """Whose labels a figure stands for, and on which items."""
-    who = "the one person" if annotators == 1 else "the people"
-    start = f"The figures are what {who} who labelled the sample would give"
-    if about == "pool":
-        return f"{start} on this pool alone. A claim about a system or a judge needs about: population."
-    return f"{start} on {POPULATION}: the population that the pool is taken to be a random sample of."
-
-
-def blank_figures(about: About, is_rating: bool) -> Figures:
+def blank_figures(about: About, is_rating: bool) -> RateFigures:
     return {
         "about": about,
         "unit": "rating" if is_rating else "share",
@@ -109,24 +96,25 @@ class Wording:
         return sorted(figures, key=lambda each: -each.machine_only)
 
     def _in_points(self, figure: Interval) -> bool:
-        return isinstance(figure, Figure) and figure.scope == "difference" and self.findings.edition > 1
+        return isinstance(figure, Figure) and figure.scope == "difference"
 
     def number(self, value: float, *, points: bool = False) -> str:
         if points:
-            return "+" * (value > 0) + self.number(value).removesuffix("%")
+            return ("+" if value > 0 else "") + self.number(value).removesuffix("%")
         if self.findings.is_rating:
             return f"{value:,.2f}" if abs(value) >= 1 else f"{value:.3g}"
         return f"{value:.1%}" if abs(value) >= 0.01 or not value else f"{100 * value:.2g}%"
 
+    def _with_unit(self, value: float, figure: Interval) -> str:
+        text = self.number(value, points=self._in_points(figure))
+        return f"{text} points" if self._in_points(figure) and not self.findings.is_rating else text
+
     def promised(self, value: float) -> str:
         """A value of a figure that the gates are about."""
-        points = self._in_points(self.findings.promised[0])
-        return self.number(value, points=points) + " points" * (points and not self.findings.is_rating)
+        return self._with_unit(value, self.findings.promised[0])
 
     def span(self, figure: Interval) -> str:
-        points = self._in_points(figure)
-        unit = " points" * (points and not self.findings.is_rating)
-        return f"{self.number(figure.estimate, points=points)}{unit} ({self._ends(figure, figure)})"
+        return f"{self._with_unit(figure.estimate, figure)} ({self._ends(figure, figure)})"
 
     def _ends(self, figure: Interval, limits: Interval) -> str:
         points = self._in_points(figure)
@@ -141,16 +129,15 @@ class Wording:
         if len(shown) < len(figures):
             parts.append(f"{len(figures) - len(shown):,} other classes")
         mean = "mean value" if getattr(self.settings, "values", None) else "mean rating"
-        subject = mean if self.is_mean else "share" + "s" * (len(figures) > 1)
+        subject = mean if self.is_mean else "shares" if len(figures) > 1 else "share"
         subject = f"{whose(self.findings.annotators).capitalize()} {subject}"
         subject += f" of {covered(self.findings.about, self.findings.items)}"
         if figures[0].scope == "difference":
-            column = f"{self.findings.grouping} " * self._in_points(figures[0])
-            subject += ", for {}{} minus {}".format(column, *map(quoted, figures[0].groups))
-        text = f"{subject}, with {level}{' each' * (len(figures) > 1)}: {', '.join(parts)}"
+            subject += ", for {} {} minus {}".format(self.findings.grouping, *map(quoted, figures[0].groups))
+        text = f"{subject}, with {level}{' each' if len(figures) > 1 else ''}: {', '.join(parts)}"
         if self.findings.gates:
             verb = "shows" if all(gate.passed for gate in self.findings.gates) else "has not shown"
-            where = " in every group" * (self.findings.promised[0].scope == "group")
+            where = " in every group" if self.findings.promised[0].scope == "group" else ""
             text += f"; an {self._test} test at α = {alpha:.3g} {verb} it to be {self.gate_terms}{where}"
         text += "." if self.findings.complete else " (provisional)."
         wider = [self._named(each, self._ends(each, each.population)) for each in shown if each.population]
@@ -178,8 +165,7 @@ class Wording:
         }
         if figure.population:
             found["population"] = _span(figure.population)
-        if self.findings.edition > 1:
-            found["proved"] = figure.proved
+        found["proved"] = figure.proved
         if self._in_points(figure):
             found["difference"], found["includes_zero"] = True, figure.low <= 0 <= figure.high
         return found
@@ -188,7 +174,7 @@ class Wording:
     def _test(self) -> str:
         return "exact" if self.findings.exact_gates else "approximate"
 
-    def figures(self) -> Figures:
+    def figures(self) -> RateFigures:
         findings, report = self.findings, blank_figures(self.findings.about, self.findings.is_rating)
         report["intervals"] = [cast(NamedEstimate, {"name": f.name, **self._estimate(f)}) for f in findings.figures]
         for figure in findings.figures if findings.promised[0].scope != "pool" else findings.promised:
@@ -213,41 +199,47 @@ def _span(interval: Interval) -> Span:
     return {"estimate": interval.estimate, "low": interval.low, "high": interval.high}
 
 
-def assumptions(estimator: Estimator) -> tuple[str, ...]:
-    settings, plan = estimator.settings, estimator.plan
-    parts = [estimator, *filter(None, [estimator.whole])]
-    unknown = max(int(each.count[np.isnan(each.values).any(axis=1)].sum()) for each in parts)
-    proved = {line.scope: each.proved(line) for each in parts for line in each.lines}
+def assumptions(estimator: Estimator) -> Iterator[str]:
+    settings, plan, parts = estimator.settings, estimator.plan, [estimator, *filter(None, [estimator.whole])]
+    about = estimator.about(estimator.lines[0])
+    yield scope_note(about, estimator.counts.annotators)
+    if about != estimator.about(estimator.lines[-1]):
+        yield f"The difference between the groups is about {POPULATION}."
+    if not settings.group_by:
+        yield (
+            f"Intervals for {POPULATION} take the {'pairs' if settings.pair_by else 'items'} as independent, and are "
+            f"{'proved' if settings.exact else 'simulated'}. Clusters of alike items need group_by."
+        )
+    if len(estimator.lines) * len(estimator.estimand.names) > 1:
+        yield EACH_BY_ITSELF
+    yield from _coverage(estimator, {line.scope: each.proved(line) for each in parts for line in each.lines})
+    if any(weight != 1 for weight in estimator.counts.weight):
+        yield (
+            "The sample has unequal weights, so even exact bounds assume that no item outside it had a smaller chance "
+            "of being drawn than every item in it."
+        )
+    if settings.group_by:
+        yield f"Clusters of {settings.group_by} count as independent. The allowance is approximate."
+    if plan.left_out:
+        yield f"The figures leave out the {plan.left_out:,} items that are in no pair."
+    if unknown := max(int(each.count[np.isnan(each.values).any(axis=1)].sum()) for each in parts):
+        yield untold_note(unknown)
+
+
+def _coverage(estimator: Estimator, proved: dict[Scope, bool]) -> Iterator[str]:
     exact_for = " and ".join(SCOPES[scope] for scope, exact in proved.items() if exact)
-    some = " and ".join(SCOPES[scope] for scope, exact in proved.items() if not exact)
-    first, score = plan.edition == 1, settings.method == "score"
-    about, last = estimator.about(estimator.lines[0]), estimator.about(estimator.lines[-1])
-    notes = {
-        scope_note(about, estimator.counts.annotators): True,
-        f"The difference between the groups is about {POPULATION}.": about != last,
-        f"Intervals for {POPULATION} take the {'pairs' if settings.pair_by else 'items'} as independent, and are "
-        f"{'proved' if settings.exact else 'simulated'}. Clusters of alike items need group_by.": not settings.group_by,
-        "Each interval holds at the stated confidence by itself, not jointly with the others.": (
-            len(estimator.lines) * len(estimator.estimand.names) > 1
-        ),
-        "The intervals are approximate: at 90%, simulated coverage averages 90% and can fall to 85%.": (
-            first and score and not settings.exact
-        ),
-        f"The intervals for {exact_for} are exact: their coverage is proved at every sample size.": (
-            not first and any(proved.values())
-        ),
-        f"The intervals{f' for {some}' * any(proved.values())} are approximate: their coverage is not proved, but "
-        "reached the stated confidence in simulations of the worst cases found.": not first and score and some,
-        "PPI++ intervals assume a large sample, and cover less than stated with few labels or small rates.": (
-            settings.method == "ppi++"
-        ),
-        "Where a PPI++ interval collapses, as with no variation in the sample, the default one is shown.": (
-            not first and not score
-        ),
-        "The sample has unequal weights, so even exact bounds assume that no item outside it had a smaller chance "
-        "of being drawn than every item in it.": any(weight != 1 for weight in estimator.counts.weight),
-        f"Clusters of {settings.group_by} count as independent. The allowance is approximate.": settings.group_by,
-        f"The figures leave out the {plan.left_out:,} items that are in no pair.": plan.left_out,
-        f"Nobody could tell the label of {unknown:,} in the sample. They count at both extremes.": unknown,
-    }
-    return tuple(note for note, applies in notes.items() if applies)
+    others = " and ".join(SCOPES[scope] for scope, exact in proved.items() if not exact)
+    least = estimator.least_coverage
+    if exact_for:
+        yield f"The intervals for {exact_for} are exact: their coverage is proved at every sample size."
+    if estimator.settings.method == "ppi++":
+        yield "PPI++ intervals assume a large sample, and cover less than stated with few labels or small rates."
+        if not least:
+            yield "Where a PPI++ interval collapses, as with no variation in the sample, the default one is shown."
+    elif others and least:
+        yield f"The intervals are approximate: at 90%, simulated coverage averages 90% and can fall to {least:.0%}."
+    elif others:
+        yield (
+            f"The intervals{f' for {others}' if exact_for else ''} are approximate: their coverage is not proved, but "
+            "reached the stated confidence in simulations of the worst cases found."
+        )

@@ -4,21 +4,16 @@
 """
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import bdtr
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.contracts.selective_risk.boundary import (
-    Guard,
-    Spending,
-    fixed_boundary,
-    least_labels,
-    sequential_boundary,
-)
-from potato_engine.contracts.selective_risk.curve import Curves
-from potato_engine.guarantee.ladder import Boundary, sizes
+from potato_engine.guarantee.ladder import MOST_LABELS, Boundary, check, sizes
+from potato_engine.stats.ladder.boundary import Guard, Spending, fixed_boundary, least_labels, sequential_boundary
+from potato_engine.stats.ladder.curve import Curves
 
 Rungs = dict[int, Boundary]
 """By the index of each rung's region."""
@@ -92,6 +87,15 @@ class Regions:
         left = np.floor(100 * left.clip(0, 1)) / 100
         blocking = left < BLOCKING * np.maximum.accumulate(left[::-1])[::-1]
         return replace(self, targets=np.where(blocking, 0, self.targets * left))
+
+    def sound(self, rungs: Rungs, alpha: float) -> Rungs:
+        """The rungs whose boundary holds its level."""
+        found = {}
+        for index, boundary in rungs.items():
+            with suppress(ValueError):
+                check(boundary, float(self.targets[index]), int(self.items[index]), alpha)
+                found[index] = boundary
+        return found
 
     def single_looks(self, labels: Ints, first: int, alpha: float, stake: float | None) -> Rungs:
         """The fixed-n test of each region from `first` on, where there is one."""
@@ -182,7 +186,7 @@ def plan_closed(regions: Regions, start: float, counts: Ints, alpha: float, stak
     # A first rung that bore no error would block the others too often.
     roomy = counts * regions.targets >= 2 * -math.log(alpha)
     first = max(first_region(regions, start), int(np.append(roomy[:-1], True).argmax()))
-    return regions.single_looks(counts, first, alpha, stake)
+    return regions.single_looks(counts.clip(None, MOST_LABELS), first, alpha, stake)
 
 
 def plan_fixed(regions: Regions, curves: Curves, labels: int, alpha: float, stake: float | None) -> Rungs:

@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 from pydantic import BaseModel
 
 from potato_engine.contracts.base import Givens, UnplannableError
-from potato_engine.engine.session.setup import Claim, Setup
+from potato_engine.contracts.claim import Claim
 from potato_engine.guarantee import order
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
+from potato_engine.ledger.records import TruthRule
 
 LADDER_SHARE = 0.1
 """The part of the budget that fixed samples leave to a sequential test, which reads their labels too."""
@@ -24,26 +26,46 @@ REUSE = 0.7
 Outcome = tuple[BaseModel, Givens] | UnplannableError
 
 
-def default_labels(setup: Setup, claims: Sequence[Claim]) -> int:
+class Crew(Protocol):
+    """How many people label an item."""
+
+    @property
+    def people(self) -> Mapping[str, int]: ...
+    @property
+    def truth_rule(self) -> TruthRule: ...
+
+
+def turn(claim: Claim) -> int:
+    """Fixed samples are served first, since they are of no use unless complete."""
+    return int(claim.contract.sequential)
+
+
+def is_shared(claim: Claim, claims: Sequence[Claim]) -> bool:
+    """`Givens.shared`."""
+    return any(each is not claim and (claim.contract.sequential or each.kind != claim.kind) for each in claims)
+
+
+def _is_panel(setup: Crew, claim: Claim) -> bool:
+    return claim.contract.votes(setup.people) > 1
+
+
+def default_labels(setup: Crew, claims: Sequence[Claim]) -> int:
     """The cert labels to plan for, on one schema, when the config sets no budget."""
-    most = [
-        max(
-            (c.contract.default_labels(c.inputs, setup.people) for c in claims if c.contract.several_votes == panel),
-            default=0,
-        )
-        for panel in (False, True)
-    ]
+    most = [0, 0]
+    for claim in claims:
+        panel = _is_panel(setup, claim)
+        most[panel] = max(most[panel], claim.contract.default_labels(claim.inputs, setup.people))
     total = math.ceil(most[0] * votes_per_item(setup)) + most[1]
     return max(total, math.ceil(most[1] / BESIDE_PANEL)) if any(c.contract.sequential for c in claims) else total
 
 
-def votes_per_item(setup: Setup) -> float:
+def votes_per_item(setup: Crew) -> float:
     """On average, with a spare vote for the ties among overlapped items."""
     rule = setup.truth_rule
     return 1 + float(rule["overlap"]) * (int(rule["votes"]) - 1 + 0.25)
 
 
-def plan_together(setup: Setup, givens_of: dict[Claim, Givens], total: int) -> dict[Claim, Outcome]:
+def plan_together(setup: Crew, givens_of: dict[Claim, Givens], total: int) -> dict[Claim, Outcome]:
     """Plan every claim, so that together they need about `total` labels on each schema."""
     votes = votes_per_item(setup)
     made: dict[Claim, dict[Hashable, object]] = {claim: {} for claim in givens_of}
@@ -53,7 +75,7 @@ def plan_together(setup: Setup, givens_of: dict[Claim, Givens], total: int) -> d
         siblings = [each for each, theirs in givens_of.items() if _on_one_sample(claim, givens, each, theirs)]
         givens = replace(givens, siblings=[each.contract.settings for each in siblings], made=made[siblings[0]])
         if givens.own_rows is None:
-            givens = replace(givens, labels=max(0, int(labels if claim.contract.several_votes else labels / votes)))
+            givens = replace(givens, labels=max(0, int(labels if _is_panel(setup, claim) else labels / votes)))
         try:
             return claim.contract.plan(claim.inputs, givens), givens
         except UnplannableError as refusal:
@@ -61,8 +83,8 @@ def plan_together(setup: Setup, givens_of: dict[Claim, Givens], total: int) -> d
 
     ladders = [claim for claim in givens_of if claim.contract.sequential]
     fixed = [claim for claim in givens_of if not claim.contract.sequential]
-    share = BESIDE_PANEL if any(claim.contract.several_votes for claim in fixed) else LADDER_SHARE
-    outcomes, cost, items = _fit(setup, fixed, plan, total * (1 - share * bool(ladders)), total)
+    share = BESIDE_PANEL if any(_is_panel(setup, claim) for claim in fixed) else LADDER_SHARE
+    outcomes, cost, items = _fit(setup, fixed, plan, total * (1 - share) if ladders else total, total)
     # Ladders on different questions read much the same rows, but not quite.
     spread = min(1.6, 0.7 + 0.3 * len({claim.question.name for claim in ladders}))
     return outcomes | {claim: plan(claim, (total - cost + REUSE * items * votes) / spread) for claim in ladders}
@@ -74,7 +96,7 @@ def _on_one_sample(claim: Claim, givens: Givens, other: Claim, theirs: Givens) -
 
 
 def _fit(
-    setup: Setup, claims: list[Claim], plan: Callable[[Claim, float], Outcome], aim: float, total: float
+    setup: Crew, claims: list[Claim], plan: Callable[[Claim, float], Outcome], aim: float, total: float
 ) -> tuple[dict[Claim, Outcome], float, int]:
     """Shrink fixed samples until their union takes about `aim` labels, and hardly ever more than `total`.
 
@@ -94,26 +116,27 @@ def _fit(
         each = min(each - 1, each * max(allowed, 0) / cost)
 
 
-def _rehearse(setup: Setup, outcomes: dict[Claim, Outcome]) -> tuple[float, float, int]:
+def _rehearse(setup: Crew, outcomes: dict[Claim, Outcome]) -> tuple[float, float, int]:
     """What the plans would ask for under another random order: sizes must not depend on the real one."""
-    size = len(setup.pool)
+    size = max((len(claim.inputs.pool) for claim in outcomes), default=0)
     votes: Counter[int] = Counter()
     alone = [0]
     for claim, outcome in outcomes.items():
         if isinstance(outcome, tuple) and outcome[1].own_rows is None:
-            sample = Sample(order.shuffled(0, "rehearsal", setup.pool.id_hashes), outcome[1].fresh, 0)
+            sample = Sample(order.shuffled(0, "rehearsal", claim.inputs.pool.id_hashes), outcome[1].fresh, 0)
             blank = Evidence(np.zeros(size, dtype=bool), np.full(size, np.nan), {})
             most = claim.contract.planned_labels(outcome[0])
             request = claim.contract.open(outcome[0], claim.inputs, sample).wants(blank, most, None)
             rows = request.rows
-            if claim.contract.several_votes:
+            if _is_panel(setup, claim):
                 # A panel may go on to a second stage, so all that it can reach is set aside.
                 rows = sample.order[sample.fresh[sample.order]][: most // request.votes]
             votes |= dict.fromkeys(rows.tolist(), request.votes)
             # Fewer rows than were planned are already the union of two samples.
-            alone.append(len(rows) * request.votes * (claim.contract.several_votes or len(rows) == most))
+            if _is_panel(setup, claim) or len(rows) == most:
+                alone.append(len(rows) * request.votes)
     average = votes_per_item(setup)
     cost = sum(max(count, average) for count in votes.values())
     # Where the samples differ, or overlap is by chance, the real order may cost a few standard deviations more.
     uncertain = (votes.total() > max(alone) and len(votes) < size) or 0 < setup.truth_rule["overlap"] < 1
-    return cost, 2 * math.sqrt(cost * average) * uncertain, len(votes)
+    return cost, 2 * math.sqrt(cost * average) if uncertain else 0, len(votes)

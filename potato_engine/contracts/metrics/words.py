@@ -5,9 +5,9 @@ from dataclasses import asdict
 
 import numpy as np
 
-from potato_engine.contracts.base import Figures, Verdict
+from potato_engine.contracts.base import Figures, ReportTable, Words
 from potato_engine.contracts.metrics.judge import Findings, Gate, judge_keys
-from potato_engine.contracts.ppi.wording import Table, covered, scope_note, whose
+from potato_engine.contracts.words import EACH_BY_ITSELF, NO_SMALLER_CHANCE, covered, scope_note, untold_note, whose
 from potato_engine.stats.interval import About
 from potato_engine.stats.quality import MOST_CLASSES, Figure, Key
 from potato_engine.text import quoted
@@ -47,7 +47,7 @@ class Wording:
         rates = {each: name.upper() for name, each in self._judge_keys(key.source).items()}
         name = _NAMES.get(key.figure, key.figure) + ("" if key.label is None else f" of {self.labels[key.label]}")
         sources = " − ".join(self.sources[each] for each in (key.source, key.minus) if each is not None)
-        return rates.get(key, name) + f", {sources}" * (len(self.sources) > 1)
+        return rates.get(key, name) + (f", {sources}" if len(self.sources) > 1 else "")
 
     def headline(self, source: int) -> list[Key]:
         return [*(Key(name, source) for name in self.findings.scale.overall), *self._judge_keys(source).values()]
@@ -58,7 +58,7 @@ class Wording:
         return [*self.headline(0), *self.findings.differences, *others]
 
     def of_classes(self, source: int) -> list[list[Key]]:
-        classes = range(len(self.labels) * self.findings.scale.each_class)
+        classes = range(len(self.labels) if self.findings.scale.each_class else 0)
         return [[Key(name, source, label) for name in ("precision", "recall", "f1")] for label in classes]
 
     def _span(self, key: Key) -> str:
@@ -67,13 +67,13 @@ class Wording:
     def terms(self, gate: Gate) -> str:
         return f"{gate.limit.side.replace('_', ' ')} {number(gate.key, gate.limit.value)}"
 
-    def verdict(self) -> Verdict:
+    def words(self) -> Words:
         findings, figures = self.findings, blank_figures(self.findings.plan.about)
         figures |= {"provisional": not findings.complete, "people_agreement": findings.counts.people.model_dump()}
         figures |= {"labels_read": int(findings.sample.labels.sum()), "labels_planned": int(findings.planned.sum())}
         if not findings.enough:
-            return Verdict(False, f"How well {quoted(self.sources[0])} matches people.", (), figures)
-        return Verdict(findings.met, self._claim(), tuple(self._assumptions()), figures | self._figures())
+            return Words(f"How well {quoted(self.sources[0])} matches people.", (), figures)
+        return Words(self._claim(), tuple(self._assumptions()), figures | self._figures())
 
     @property
     def _labels(self) -> str:
@@ -133,7 +133,7 @@ class Wording:
             f"items drawn at random{strata}.",
         }
 
-    def _tables(self) -> Iterator[Table]:
+    def _tables(self) -> Iterator[ReportTable]:
         findings, quality = self.findings, self.findings.quality
         rows = [
             [
@@ -173,28 +173,29 @@ class Wording:
         yield scope_note(findings.plan.about, findings.counts.annotators)
         if findings.plan.about == "population":
             yield "The intervals take the items as independent, and are too narrow if they come in alike clusters."
-        yield "Each interval holds at the stated confidence by itself, not jointly with the others."
+        if findings.plan.left_out:
+            yield f"The {findings.plan.left_out:,} items seen earlier are left out: answers may be fitted to them."
+        yield EACH_BY_ITSELF
+        figures = {
+            "accuracy": [Key("accuracy")] if self.labels else [],
+            "precision": [k[0] for k in self.of_classes(0)],
+        }
         proved = [
-            name
-            for name, keys in (
-                ("accuracy", [Key("accuracy")] * bool(self.labels)),
-                ("precision", [keys[0] for keys in self.of_classes(0)]),
-            )
-            if keys and all(findings.quality.figure(key).proved for key in keys)
+            name for name, keys in figures.items() if keys and all(findings.quality.figure(k).proved for k in keys)
         ]
         exact = f"The coverage of the intervals for the {' and '.join(proved)} of {quoted(self.sources[0])} is proved. "
         yield (
-            f"{exact * bool(proved)}Intervals and gates that are not marked as proved held their stated level in "
+            f"{exact if proved else ''}Intervals and gates that are not marked as proved held their stated level in "
             "simulations of the worst cases found."
         )
         if not findings.counts.people.items:
             yield "No item has two people's labels, so how well people agree is unknown. humans.overlap measures it."
         if untold := int(sample.count[np.isnan(sample.label)].sum()):
-            yield f"Nobody could tell the label of {untold:,} in the sample. They count at both extremes."
+            yield untold_note(untold)
         if any(answer is None for each in findings.plan.strata for said in each.said for answer, _ in said):
             yield "An item with no answer counts as wrong, but is left out of the error and correlation of ratings."
         if sample.weighted:
-            yield "The intervals assume that no item outside the sample had a smaller chance than every item in it."
+            yield NO_SMALLER_CHANCE
         if len(self.labels) > MOST_CLASSES:
             yield f"With more than {MOST_CLASSES} classes, a sample says too little of each to give its figures."
 

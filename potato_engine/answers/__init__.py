@@ -1,0 +1,1 @@
+"""The kinds of value that answer a question, one `AnswerType` each."""

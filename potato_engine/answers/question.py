@@ -1,0 +1,42 @@
+"""One thing that is asked about every item, and the types of answer by their names."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from potato_engine.answers.base import AnswerType
+from potato_engine.answers.classes import Classes, Rating
+from potato_engine.answers.number import Number
+from potato_engine.answers.several import Several
+
+TYPES: dict[str, type[AnswerType]] = {
+    "radio": Classes,
+    "select": Classes,
+    "multiselect": Several,
+    "likert": Rating,
+    "number": Number,
+    "slider": Number,
+}
+"""By `annotation_type`."""
+
+
+@dataclass(frozen=True)
+class Question:
+    """A schema, or one yes/no part of a multi-label schema. Tests and certificates store its fields."""
+
+    name: str
+    """The schema's name, or `<schema>:<option>`."""
+    schema: str
+    description: str
+    scale: str
+    """`AnswerType.scale`."""
+    labels: tuple[str, ...] = ()
+    hints: tuple[str, ...] = ()
+    """A description for each label, possibly empty."""
+    bounds: tuple[float, float] | None = None
+    option: str | None = None
+    """The label of a multi-label schema that this asks about. `labels` is then ("no", "yes")."""
+
+    @cached_property
+    def type(self) -> AnswerType:
+        by_scale = {each.scale: each for each in TYPES.values() if not each.multiple}
+        return by_scale[self.scale](self.schema, self.labels, self.bounds)

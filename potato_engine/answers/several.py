@@ -1,0 +1,69 @@
+"""Any number of labels from a list. It is stored as a JSON list of their names."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+
+from potato_engine.answers.classes import Classes
+from potato_engine.text import fold, listed
+
+
+class Several(Classes):
+    """`encode` and `decode` are of one label."""
+
+    multiple = True
+
+    @property
+    def expectation(self) -> str:
+        return f"any of {listed(self.labels)}, separated by ; or else none"
+
+    @property
+    def further_choices(self) -> dict[str, str]:
+        return {"none": "No label applies."}
+
+    def parse(self, text: str) -> str:
+        names = {Classes.parse(self, part) for part in self._parts(text.strip())}
+        if self.most and len(names) > self.most:
+            raise ValueError(f"{self.name} takes at most {self.most} labels, but {len(names)} are given.")
+        return json.dumps(sorted(names, key=self._codes.__getitem__), ensure_ascii=False)
+
+    def display(self, value: str) -> str:
+        if (names := _json_list(value)) is None:
+            return value
+        plain = "; ".join(names) or "none"
+        return plain if self._parts(plain) == names else value
+
+    def code(self, value: str, option: str | None) -> float | None:
+        try:
+            return float(option in json.loads(self.parse(value)))
+        except ValueError:
+            return None
+
+    def spell(self, codes: Sequence[float]) -> str:
+        return json.dumps(
+            [name for name, code in zip(self.labels, codes, strict=True) if code == 1], ensure_ascii=False
+        )
+
+    def renamed(self, value: str, names: Mapping[str, str]) -> str:
+        return json.dumps([names.get(each, each) for each in json.loads(value)])
+
+    def _parts(self, text: str) -> list[str]:
+        """Split a list of labels. A label may itself hold a comma, or be called none."""
+        if self.encode(text) is not None:
+            return [text]
+        if (names := _json_list(text)) is not None:
+            return names
+        if fold(text) == "none":
+            return []
+        parts: list[str] = []
+        for part in re.split(r"[;|\n]", text):
+            parts += [part] if self.encode(part) is not None else part.split(",")
+        return [part.strip() for part in parts if part.strip()] or [text]
+
+
+def _json_list(text: str) -> list[str] | None:
+    try:
+        found = json.loads(text, parse_float=str) if text.startswith("[") else None
+    except (ValueError, RecursionError):
+        return None
+    return None if found is None else [each if isinstance(each, str) else json.dumps(each) for each in found]

@@ -1,0 +1,36 @@
+"""What a reader is told of a finished data set."""
+
+from potato_engine.answers.question import Question
+from potato_engine.contracts.base import Figures, Words
+from potato_engine.contracts.finish.judge import Counts, Plan
+from potato_engine.contracts.selective_risk.verdict import KeptVerdict
+from potato_engine.contracts.selective_risk.words import amended_claim, ending, meaning_of_wrong
+
+
+def finish_words(question: Question, verdict: KeptVerdict[Plan, Counts]) -> Words:
+    settings, counts = verdict.settings, verdict.counts
+    figures: Figures = {
+        "threshold": None,
+        "coverage": verdict.coverage,
+        "kept": counts.kept if verdict.passed else 0,
+        "curve": [],
+        "by_people": counts.people,
+        "most_wrong": verdict.plan.most_wrong,
+        "found": f"People checked {counts.checks:,} of the machine's first {counts.standing:,} answers at random. "
+        f"{counts.failed:,} failed, of {counts.allowed:,} allowed.",
+    }
+    assumptions = [meaning_of_wrong(settings)]
+    if counts.blank:
+        assumptions.append(f"People could not tell on {counts.blank:,} items, which have no label.")
+    claim = amended_claim(settings, question, verdict.moves) if verdict.moves else _claim(question, verdict)
+    return Words(claim, assumptions, figures)
+
+
+def _claim(question: Question, verdict: KeptVerdict[Plan, Counts]) -> str:
+    settings, plan, counts = verdict.settings, verdict.plan, verdict.counts
+    labelled = f"Label all {plan.pool:,} items"
+    if verdict.passed:
+        share = f"{plan.pool - counts.blank:,} of" if counts.blank else "All"
+        labelled = f"{share} {plan.pool:,} items are labelled, {counts.people:,} by people"
+    bound = f"at most {plan.most_wrong:,} wrong ({100 * settings.error:g}% of the whole output)"
+    return f"{labelled}: {bound}, {ending(settings, question)}"

@@ -1,0 +1,113 @@
+"""What contracts are told for a forecast or a further estimate. Nothing is certified on either."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple, NotRequired, TypedDict
+
+from potato_engine.answers.question import Question
+from potato_engine.arrays import Floats, Ints
+from potato_engine.config.base import ContractSettings
+from potato_engine.config.model import Config
+from potato_engine.config.schemas import Schema
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.errors import LabelError
+from potato_engine.guarantee.spending import Share
+from potato_engine.guarantee.votes import Evidence
+
+LEAST_LABELS = 20
+"""With fewer, an estimate would be mostly a guess."""
+
+
+class OpenTest(NamedTuple):
+    number: int
+    alpha: float
+    labels: int | None
+    """`Test.labels_in_all`."""
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """One claim as it stands."""
+
+    id: str
+    inputs: Inputs
+    labels: dict[int, float]
+    """People's, by row."""
+    order: Ints
+    """The rows in a random order."""
+    share: Share
+    """The next test's."""
+    refusal: str
+    """Why there can be no next test; empty if there can."""
+    test: OpenTest | None
+    usd_per_label: float | None
+    prices: Callable[[], dict[str, float]]
+    """By source, the dollars for one answer, where that is known."""
+
+    def error(self, cause: object) -> LabelError:
+        return LabelError(f'Contract "{self.id}": {cause}')
+
+    def check_basis(self, labels: int, accuracy: float | None) -> None:
+        if accuracy is None and labels < LEAST_LABELS:
+            raise LabelError(
+                f'Contract "{self.id}" has {labels} labelled answers, and an estimate takes {LEAST_LABELS}. '
+                "Give a guess, such as --accuracy 0.85, or get dev labels with `label run --dev`."
+            )
+
+
+@dataclass(frozen=True)
+class InHand:
+    """A probability sample of the whole pool that people have labelled, on one schema."""
+
+    schema: Schema
+    settings: list[ContractSettings]
+    """Of the schema's contracts."""
+    inputs: Mapping[str, Inputs]
+    evidence: Mapping[str, Evidence]
+    """Both by question."""
+    rows: Ints
+    probability: Floats
+    """For each row of the pool."""
+    complete: bool
+    blind: bool
+    """Whether people are still labelling for a test, so that no machine answer may show."""
+    config: Config
+    reported: Callable[[ContractSettings, Question], Mapping[str, object] | None]
+    """The figures in a contract's report, if it has a result."""
+
+
+class ForecastRow(TypedDict):
+    error: float
+    labels: int
+    coverage: float
+    """The mean over possible samples, counting a test that fails as 0."""
+
+
+class Total(TypedDict):
+    name: str
+    """A source's id, `pooled` or `cascade`."""
+    setting: str
+    """How to ask for it in the config."""
+    labels: int
+    """In all, with those given so far."""
+    human_usd: float | None
+    model_usd: float | None
+    """For the whole pool, at what its calls have cost so far. None where that is unknown."""
+    accuracy: float
+    answered: bool
+
+
+class Forecast(TypedDict):
+    contract: str
+    test: int
+    alpha: float
+    accuracy: float
+    """The guess, or what the labels suggest."""
+    labels: int
+    """The labels that the estimate rests on; 0 for a guess."""
+    answered: bool
+    """Whether every item has been answered. If not, the missing answers are taken to be like the others."""
+    rows: list[ForecastRow]
+    """Empty for `scope: dataset`."""
+    totals: NotRequired[list[Total]]
+    """For `scope: dataset`, the ways to finish, with the recommended one first."""

@@ -1,0 +1,49 @@
+"""Phrases that the claims of several kinds share. Each kind's own are in its `words.py`."""
+
+from functools import cache
+from pathlib import Path
+
+from potato_engine.answers.question import Question
+from potato_engine.ledger.records import digest
+
+POPULATION = "all items like these"
+"""What a reader is told that `about: population` covers."""
+EACH_BY_ITSELF = "Each interval holds at the stated confidence by itself, not jointly with the others."
+NO_SMALLER_CHANCE = "The intervals assume that no item outside the sample had a smaller chance than every item in it."
+
+
+def whose(annotators: int) -> str:
+    return "one person's" if annotators == 1 else "people's"
+
+
+def covered(about: str, items: int) -> str:
+    return f"these {items:,} items" if about == "pool" else POPULATION
+
+
+def scope_note(about: str, annotators: int) -> str:
+    """Whose labels a figure stands for, and on which items."""
+    who = "the one person" if annotators == 1 else "the people"
+    start = f"The figures are what {who} who labelled the sample would give"
+    if about == "pool":
+        return f"{start} on this pool alone. A claim about a system or a judge needs about: population."
+    return f"{start} on {POPULATION}: the population that the pool is taken to be a random sample of."
+
+
+def untold_note(items: int) -> str:
+    return f"Nobody could tell the label of {items:,} in the sample. They count at both extremes."
+
+
+def with_confidence(confidence: float) -> str:
+    return f"with {100 * confidence:g}% confidence"
+
+
+def leeway(question: Question, tolerance: float | None) -> str:
+    """The sentence that ends a claim, and gives its tolerance in the user's units. Empty without one."""
+    margin = question.type.margin(tolerance)
+    return f" An answer within {margin} of people's label counts as right." if margin else ""
+
+
+@cache
+def wording_digest() -> str:
+    """Of all the code that words claims. A certificate that has it must match today's words to the letter."""
+    return digest([path.read_text("utf-8") for path in sorted(Path(__file__).parent.rglob("words.py"))])

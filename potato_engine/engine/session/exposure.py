@@ -1,0 +1,45 @@
+"""Which labelled rows may be shown beside their answers, and which a test may still read."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from potato_engine.answers.question import Question
+from potato_engine.arrays import Mask
+from potato_engine.engine.session.view import View
+
+
+def cert_rows(view: View, samples: Iterable[int]) -> set[int]:
+    """The rows that were drawn for these samples."""
+    rows: set[int] = set()
+    for sample in set(samples):
+        rows.update(view.setup.rows(view.index.drawn_for[sample]).values())
+        rows.update(row for row, _ in view.setup.find(view.index.samples[sample].own or ()).values())
+    return rows
+
+
+def dev_truth(view: View, question: Question, *, random: bool = False) -> dict[int, float]:
+    """People's labels, less those of the tests that stand. Only the `random` ones can give an accuracy."""
+    labels = view.tallies[question.name].latest()
+    rows = view.setup.rows(view.index.dev_draws).values() if random else labels
+    cert = set() if random else cert_rows(view, [each.record.sample for each in view.active()])
+    return {row: labels[row] for row in rows if row in labels and row not in cert}
+
+
+def may_yet_read(view: View) -> Mask:
+    """The rows on which a blind label can still count, and all that an unfinished test may read."""
+    rows = np.zeros(len(view.setup.pool), dtype=bool)
+    for running in view.active():
+        # A budget that has run out can be raised.
+        request = running.test.wants(running.evidence, view.left(running, paid=False), len(rows))
+        rows[list(running.tally.short_of(request.votes))] = True
+        if len(request.rows) or running.test.goes_on(running.evidence):
+            rows[[*request.rows, *cert_rows(view, [running.record.sample])]] = True
+            rows |= view.sample(running.record.sample, running.claim.question.schema).fresh
+    # A stale test stands again when the edit is undone.
+    drawn = cert_rows(view, view.index.samples)
+    for tally in view.tallies.values():
+        rows[
+            [row for row in drawn & tally.votes.keys() if row in tally.unsettled or not tally.evidence.labelled[row]]
+        ] = True
+    return rows

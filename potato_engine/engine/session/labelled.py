@@ -1,0 +1,121 @@
+"""People's labels laid over a setup's pool, and the samples that they were drawn for."""
+
+import numpy as np
+
+from potato_engine.answers.question import Question
+from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.contracts.claim import Claim
+from potato_engine.engine.session.index import Index
+from potato_engine.engine.session.lineages import Lineages
+from potato_engine.engine.session.setup import Setup
+from potato_engine.engine.session.tally import QuestionTally
+from potato_engine.errors import LabelError
+from potato_engine.guarantee import order
+from potato_engine.guarantee.order import Sample
+from potato_engine.ledger.records import Record, Sampled
+from potato_engine.ledger.store import History, Ledger
+from potato_engine.text import listed
+
+
+def sample_of(record: Sampled, setup: Setup, fresh: Mask) -> Sample:
+    own = None if record.own is None else {row: record.own[item] for item, (row, _) in setup.find(record.own).items()}
+    return order.sample(record.seed, record.name, setup.pool.id_hashes, fresh, own)
+
+
+class LabelledPool:
+    def __init__(self, setup: Setup, history: History, wave: str = "") -> None:
+        self.setup, self.wave, self._history = setup, wave, history
+        self._forget()
+
+    def _forget(self) -> None:
+        self.index = Index(self._history, self.setup.wordings, self.wave)
+        self.lineages = Lineages(self.index)
+        self.tallies: dict[str, QuestionTally] = {}
+        self._tallied_seed: int | None = None
+        self._tallied = 0
+        self._samples: dict[tuple[int, str], Sample] = {}
+        self._dev_order: Ints | None = None
+
+    @property
+    def seed(self) -> int:
+        return self.index.seeded.seed if self.index.seeded else 0
+
+    @property
+    def in_dev_mode(self) -> bool:
+        """The last run was `run --dev`, so only dev items are handed out."""
+        return bool(self.index.runs) and self.index.runs[-1].dev
+
+    def check_schemas(self) -> None:
+        """A renamed schema would lose its labels and start its error budget afresh."""
+        labelled = {name for (name, _), items in self.index.by_meaning.items() if items}
+        gone = labelled - {schema.name for schema in self.setup.config.annotation_schemes}
+        if gone and (new := self.setup.schemas.keys() - labelled):
+            raise LabelError(
+                f"{self.setup.config.path.name}: the ledger has labels for the schema {listed(sorted(gone))}, which "
+                f"is gone, and none for {listed(sorted(new))}. If you renamed it, put the old name back. To ask "
+                "another question, keep the old entry and leave it out of labeling_engine.schemas."
+            )
+
+    def new_tally(self, question: Question, overlapped: Mask) -> QuestionTally:
+        return QuestionTally(question, overlapped, self.setup.truth_rule, self.setup.coders[question.name])
+
+    def refresh(self) -> None:
+        if self.index.outdated:
+            self._forget()
+        self.index.refresh()
+        if self._tallied_seed != self.seed:
+            overlapped = order.overlapped(self.seed, self.setup.truth_rule["overlap"], self.setup.pool.id_hashes)
+            self.tallies = {each.name: self.new_tally(each, overlapped) for each in self.setup.config.questions}
+            self._tallied_seed, self._dev_order, self._tallied = self.seed, None, 0
+        labels, keys = self.index.labels[self._tallied :], self.index.label_keys[self._tallied :]
+        self._tallied = len(self.index.labels)
+        if not labels:
+            return
+        for name, schema in self.setup.schemas.items():
+            opinions = self.index.opinions[name]
+            rows = self.setup.rows(key for label, key in zip(labels, keys, strict=True) if label.schema == name)
+            changed = {row: found for key, row in rows.items() if (found := opinions.get(key))}
+            for question in schema.questions:
+                self.tallies[question.name].update_all(changed)
+
+    @property
+    def dev_order(self) -> Ints:
+        if self._dev_order is None:
+            self._dev_order = order.shuffled(self.seed, "dev", self.setup.pool.id_hashes)
+        return self._dev_order
+
+    def fresh_for(self, record: Sampled, schema: str) -> Mask:
+        """The rows that nobody had been shown when the sample was fixed."""
+        seen, own = self.setup.rows(self.index.seen(record, schema)), self.setup.find(record.own or ())
+        return order.fresh_rows(len(self.setup.pool), list(seen.values()), [row for row, _ in own.values()])
+
+    def seen_truth(self, question: Question, fresh: Mask) -> Floats:
+        """For each row that is not fresh, its label, or infinity if people could not tell. NaN elsewhere."""
+        tally, truth = self.tallies[question.name], np.full(len(fresh), np.nan)
+        labels = tally.latest()
+        truth[list(tally.opinions)] = np.inf
+        truth[list(labels)] = list(labels.values())
+        return np.where(fresh, np.nan, truth)
+
+    def sample(self, number: int, schema: str) -> Sample:
+        if (number, schema) not in self._samples:
+            record = self.index.samples[number]
+            self._samples[number, schema] = sample_of(record, self.setup, self.fresh_for(record, schema))
+        return self._samples[number, schema]
+
+    def asks_as_tested(self, claim: Claim) -> bool:
+        """False for an earlier test whose wording has since changed, so that its labels are set aside."""
+        return self.setup.asked_of(claim.question.schema).items() <= claim.versions.items()
+
+    def affordable(self) -> int | None:
+        """How many more items the budget pays for. None without a budget."""
+        budget = self.setup.budget
+        return None if budget is None else max(0, budget - self.index.used) // len(self.setup.tested)
+
+    def as_of(self, record: Record) -> "LabelledPool":
+        """What was known when this was recorded."""
+        past = Ledger()
+        past.records = self._history.before(record)
+        found = LabelledPool(self.setup, past, self.wave)
+        found.refresh()
+        return found

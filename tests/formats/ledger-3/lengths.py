@@ -1,0 +1,2 @@
+def answer(item, question):
+    return question.labels[len(item["text"]) % 2], 0.5
