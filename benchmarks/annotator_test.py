@@ -15,7 +15,7 @@ import polars as pl
 
 from potato_engine import stats
 from potato_engine.stats.annotator_test import half_p_value, winning_rate
-from potato_engine.stats.comparisons import Votes
+from potato_engine.stats.kernels.comparisons import Votes
 
 ALPHA, EPSILON = 0.05, 0.1
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import polars as pl
 
 from potato_engine import Project
-from potato_engine.people.readers import LabelFile
-from potato_engine.people.rows import Reading
+from potato_engine.people.imports.readers import LabelFile
+from potato_engine.people.imports.rows import ImportOptions
 
 CONFIG = {
     "annotation_schemes": [{"name": "mood", "labels": ["glad", "sad"]}],
@@ -63,7 +63,7 @@ def main(size: int, folder: Path) -> None:
         if write:
             write(folder / name)
         reference = seconds(partial(project._reference, path, columns))
-        entries = seconds(LabelFile.of(desk, path, Reading(desk.schemas, columns, pool=pool)).entries)
+        entries = seconds(LabelFile.of(desk, path, ImportOptions(desk.schemas, columns, pool=pool)).entries)
         print(json.dumps({"records": size, "file": name, "simulate": reference, "import": entries}), flush=True)
 
 

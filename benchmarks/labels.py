@@ -22,9 +22,9 @@ import polars as pl
 import yaml
 
 from potato_engine import Project
+from potato_engine.engine.certify import results
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.simulate import SimulatedRun
-from potato_engine.engine.testing import results
 
 BUDGETS = (100, 200, 400, 800)
 PEERS = {"bargain": "BARGAIN", "mapie": "MAPIE", "potato": "Potato"}

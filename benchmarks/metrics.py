@@ -11,17 +11,17 @@ import polars as pl
 
 from benchmarks.rate_pools import Case, judged, markdown
 from potato_engine.answers.question import Question
-from potato_engine.config.metrics import Metrics
+from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.contracts.base import Givens
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.metrics.advice import true_values
-from potato_engine.contracts.metrics.contract import MetricsContract
-from potato_engine.contracts.metrics.words import Wording
+from potato_engine.contracts.survey.metrics.advice import true_values
+from potato_engine.contracts.survey.metrics.contract import MetricsContract
+from potato_engine.contracts.survey.metrics.words import MetricsWording
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine
 from potato_engine.sources.base import Answers
-from potato_engine.stats.quality import Key
+from potato_engine.stats.kernels.quality import Key
 from potato_engine.tables.pool import Pool
 
 
@@ -73,7 +73,7 @@ def measured(pool, labels, runs, *, chance=None, confidence=0.9, keys=None):
     for _, (plan, counts, _) in zip(range(runs), pool.tests(contract, labels, np.random.default_rng(1), chance)):  # noqa: B905
         findings = contract.judge(plan, counts, 0.1)
         if true is None:
-            words, last = Wording(findings), len(pool.answers) - 1
+            words, last = MetricsWording(findings), len(pool.answers) - 1
             each = words.of_classes(last)
             keys = keys or [*words.plotted, *(key for row in each[:1] + each[-1:] for key in row)]
             true = true_values(findings, keys, 1.0 * np.column_stack(pool.answers), 1.0 * pool.truth)

@@ -10,11 +10,11 @@ import numpy as np
 
 from benchmarks.metrics import Answered, classes
 from benchmarks.rate_pools import markdown
-from potato_engine.config.metrics import Metrics
-from potato_engine.config.ppi import Ppi
+from potato_engine.config.contracts.metrics import Metrics
+from potato_engine.config.contracts.ppi import Ppi
 from potato_engine.contracts.base import UnplannableError
-from potato_engine.contracts.metrics.contract import MetricsContract
-from potato_engine.contracts.ppi.contract import PpiContract
+from potato_engine.contracts.survey.metrics.contract import MetricsContract
+from potato_engine.contracts.survey.ppi.contract import PpiContract
 
 DIFFERENCE = {"label": "c1", "by": "system", "difference": ["0", "1"]}
 PAIRED = DIFFERENCE | {"pair_by": "prompt"}

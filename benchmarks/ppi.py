@@ -16,7 +16,7 @@ from scipy.stats import hypergeom, norm
 
 from benchmarks.rate_pools import Case, judged, markdown
 from potato_engine import stats
-from potato_engine.stats.exact_limits import counted_limit
+from potato_engine.stats.kernels.exact_limits import counted_limit
 
 SHARE = {"id": "share", "kind": "ppi"}
 Z = norm.ppf(0.95)

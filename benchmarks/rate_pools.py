@@ -12,12 +12,12 @@ import polars as pl
 
 from potato_engine import Label, Project
 from potato_engine.contracts.base import Givens
-from potato_engine.contracts.ppi.advice import true_values
-from potato_engine.contracts.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.advice import true_values
+from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.engine.certify import intake, planning
+from potato_engine.engine.certify.own_sample import declare_own_sample
 from potato_engine.engine.commands import simulate as simulation
 from potato_engine.engine.commands.reference import Reference
-from potato_engine.engine.testing import intake, planning
-from potato_engine.engine.testing.own_sample import declare_own_sample
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 

@@ -10,8 +10,8 @@ import polars as pl
 from scipy.special import expit
 
 from benchmarks.rate_pools import markdown
-from potato_engine.stats.debiased import Debiased, TooFewLabelsError, true_coefficients
-from potato_engine.stats.design import YES_NO, Categories, Coding, Design
+from potato_engine.stats.kernels.debiased import Debiased, TooFewLabelsError, true_coefficients
+from potato_engine.stats.kernels.design import YES_NO, Categories, Coding, Design
 
 
 class World(NamedTuple):

@@ -4,7 +4,8 @@ import json
 from pathlib import Path
 from typing import Any
 
-from potato_engine.config import document, engine, potato
+from potato_engine.config import engine
+from potato_engine.config.loading import document, potato
 from potato_engine.config.model import Config
 
 Schema = dict[str, Any]

@@ -18,28 +18,28 @@ from potato_engine.engine.status.builder import summarise
 from potato_engine.engine.summary import Summary
 from potato_engine.engine.tasks import ANONYMOUS
 from potato_engine.errors import LabelError
+from potato_engine.init.wishes import Goal, Numbers, Wishes
 from potato_engine.ledger.trials import read_trials
 from potato_engine.people import HOST, PORT
-from potato_engine.report import notebook
-from potato_engine.report.notebook import shown
-from potato_engine.report.results import forecast_blocks, history_blocks
-from potato_engine.report.text import check_blocks
+from potato_engine.report.commands import notebook
+from potato_engine.report.commands.notebook import shown
+from potato_engine.report.commands.results import forecast_blocks, history_blocks
+from potato_engine.report.formats.text import check_blocks
 from potato_engine.sources.base import Progress
-from potato_engine.tables.starter.wishes import Goal, Numbers, Wishes
 from potato_engine.text import argument
 
 if TYPE_CHECKING:
     from potato_engine.contracts.outlook import Forecast
-    from potato_engine.contracts.ppi.explore import Estimated
+    from potato_engine.contracts.survey.ppi.explore import Estimated
     from potato_engine.engine.commands.apply import Applied
     from potato_engine.engine.commands.batches import Submitted
     from potato_engine.engine.commands.simulate import Simulation
     from potato_engine.engine.commands.sources import Tried
-    from potato_engine.people.importing import Imported
+    from potato_engine.people.imports.importing import Imported
     from potato_engine.people.store import Store
     from potato_engine.report.certificate import Certificate
     from potato_engine.report.gate import Check
-    from potato_engine.sources.llm.results import Intake
+    from potato_engine.sources.llm.batch.results import Intake
 
 AnyPath = str | os.PathLike[str]
 Say = Callable[[str], None]
@@ -62,9 +62,9 @@ class Project:
         """Open a config file. A config may also be a dictionary, which is written to `path`, with a frame as `data`."""
         given = None
         if isinstance(config_path, Mapping):
-            from potato_engine.engine.session.given import Given
+            from potato_engine.engine.session.given import GivenProject
 
-            config_path = (given := Given(config_path, data, _path(path))).path
+            config_path = (given := GivenProject(config_path, data, _path(path))).path
         elif data is not None or path is not None or not isinstance(config_path, str | os.PathLike):
             raise LabelError("Give Project the path of a config file alone, or a config as a dictionary with its data.")
         self.path = Path(config_path)
@@ -102,7 +102,7 @@ class Project:
         records: str = "",
     ) -> Self:
         """Write a commented config for a data file, and open it. The keywords are the options of `label init`."""
-        from potato_engine.tables.starter.write import write_starter
+        from potato_engine.init.write import write_starter
 
         shown, given = [text] if isinstance(text, str) else text, None if answers is None else os.fspath(answers)
         wishes = Wishes(
@@ -142,7 +142,7 @@ class Project:
         note: Say = _silent,
     ) -> Summary:
         """Get the missing answers, plan the tests that may start, and advance them."""
-        run.run(self._session, run.Options(dev, new_test, retry_failed, same_meaning, amend, anyway), progress, note)
+        run.run(self._session, run.RunOptions(dev, new_test, retry_failed, same_meaning, amend, anyway), progress, note)
         return shown(settle(self._session), notebook.status, self.path)
 
     def status(self) -> Summary:
@@ -173,7 +173,7 @@ class Project:
         progress: Progress = _silent,
     ) -> dict[Path, int]:
         """Split the next items evenly among these people, a file each. Returns how many each file has."""
-        from potato_engine.people.sheet import paths_for, write_sheets
+        from potato_engine.people.sheets.sheet import paths_for, write_sheets
 
         desk = self.desk(progress=progress)
         with self._store() as store:
@@ -189,27 +189,27 @@ class Project:
         sheet: Literal["earlier", "latest"] | None = None,
     ) -> "tuple[Imported, Summary]":
         """Take in a filled sheet, another tool's export or some `columns` of the data, and advance the tests."""
-        from potato_engine.people.importing import import_file
-        from potato_engine.people.readers import LabelFile
-        from potato_engine.people.rows import Reading
+        from potato_engine.people.imports.importing import import_file
+        from potato_engine.people.imports.readers import LabelFile
+        from potato_engine.people.imports.rows import ImportOptions
 
         desk, pool = self.desk(), self._session.view().setup.pool
-        found = LabelFile.of(desk, file, Reading(desk.schemas, columns, annotator, own_sample, pool=pool))
+        found = LabelFile.of(desk, file, ImportOptions(desk.schemas, columns, annotator, own_sample, pool=pool))
         with self._store() as store:
             return shown((import_file(found, store, sheet), desk.advance()), notebook.imported, self.path)
 
     def _reference(self, file: object, columns: Sequence[str] = ()) -> pl.DataFrame:
-        from potato_engine.people.readers import LabelFile
-        from potato_engine.people.rows import Reading
+        from potato_engine.people.imports.readers import LabelFile
+        from potato_engine.people.imports.rows import ImportOptions
 
         desk, setup = self.desk(), self._session.view().setup
         schemas = [setup.schemas[name] for name in setup.tested]
-        return LabelFile.of(desk, file, Reading(schemas, columns, reference=True, pool=setup.pool)).votes()
+        return LabelFile.of(desk, file, ImportOptions(schemas, columns, reference=True, pool=setup.pool)).votes()
 
     def annotate(self, annotator: str, *, rest: bool = False) -> Summary:
         """Label in the terminal, until the person stops."""
         from potato_engine.people.practice import Practice
-        from potato_engine.people.terminal import Terminal
+        from potato_engine.people.terminal.annotate import Terminal
 
         self._check_can_wait("annotate")
         desk = self.desk()
@@ -230,7 +230,7 @@ class Project:
         """Let people label in a browser, until interrupted. `say` is given the links."""
         from potato_engine.people.web.owner import Owned
         from potato_engine.people.web.server import serve
-        from potato_engine.report import page
+        from potato_engine.report.formats import page
 
         self._check_can_wait("serve")
         owned = Owned(self.path, self.status, self._review, page)
@@ -340,9 +340,9 @@ class Project:
         about: str | None = None,
     ) -> "Estimated":
         """A further share, mean or difference from the labels in hand, asked as of a `ppi` contract. Exploratory."""
-        from potato_engine.contracts.ppi.explore import estimate
+        from potato_engine.contracts.survey.ppi.explore import estimate
         from potato_engine.engine.commands.estimate import sample_in_hand
-        from potato_engine.report.estimates import estimate_blocks
+        from potato_engine.report.commands.estimates import estimate_blocks
 
         keys = {"label": label, "by": by, "difference": difference, "values": values, "confidence": confidence}
         keys |= {"estimand": "mean" if mean else None, "about": about}
@@ -371,7 +371,7 @@ class Project:
         votes, seeds = self._reference(reference, columns), range(seed, seed + runs)
         return shown(simulate_project(self._session, votes, seeds, batch, progress), notebook.simulation)
 
-    def history(self) -> history.History:
+    def history(self) -> history.Tries:
         """The prompts and models tried, with their dev accuracy, and the tests."""
         with self._session.reading() as view:
             recipes = {digest: record for _, digest, _, _, record in self._session.answers.recipes()}
@@ -410,7 +410,9 @@ class Project:
         """Have the provider's Batch API answer what is missing, or go on with a batch that is out."""
         from potato_engine.engine.commands import batches
 
-        return batches.batch_submit(self._session, source, batches.Options(retry_failed, wait, cancel), progress, note)
+        return batches.batch_submit(
+            self._session, source, batches.SubmitOptions(retry_failed, wait, cancel), progress, note
+        )
 
     def calls(self, out: AnyPath | None = None, *, verbatim: bool = False) -> pl.DataFrame:
         """Every recorded model call, also written to `out` if that is given."""

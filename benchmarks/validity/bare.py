@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from potato_engine.answers.question import Question
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Givens
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.selective_risk.contract import SelectiveRiskContract
+from potato_engine.contracts.keep.contract import SelectiveRiskContract
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine

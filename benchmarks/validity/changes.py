@@ -8,12 +8,12 @@ import numpy as np
 from benchmarks.validity.eager_users import SIZE, prompt, tight
 from benchmarks.validity.world import EPSILON, Outcome, Scenario, World, outcome
 from potato_engine import LabelError
+from potato_engine.engine.certify import results
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.commands.amending import amend
 from potato_engine.engine.commands.simulate import SimulatedRun
 from potato_engine.engine.output.labels import exported_labels
 from potato_engine.engine.session.siblings import inherit_from_waves
-from potato_engine.engine.testing import results
-from potato_engine.engine.testing.results import Standing
 
 SHARE = {"kind": "ppi", "label": "a"}
 

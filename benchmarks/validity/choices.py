@@ -10,9 +10,9 @@ import numpy as np
 from benchmarks.validity.eager_users import SIZE, prompt, tight
 from benchmarks.validity.world import LABELS, Outcome, Scenario, World, accuracy, outcome
 from potato_engine import Label, LabelError
+from potato_engine.engine.certify import intake, planning
+from potato_engine.engine.certify.own_sample import declare_own_sample
 from potato_engine.engine.session.siblings import inherit_from
-from potato_engine.engine.testing import intake, planning
-from potato_engine.engine.testing.own_sample import declare_own_sample
 
 SOURCES = [f"source{number}" for number in range(8)]
 

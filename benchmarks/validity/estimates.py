@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.rate_pools import Case, judged
 from benchmarks.validity.world import Outcome, Scenario
 from potato_engine import stats
-from potato_engine.contracts.ppi.explore import estimate
+from potato_engine.contracts.survey.ppi.explore import estimate
 from potato_engine.engine.commands.estimate import sample_in_hand
 from potato_engine.engine.output.design import design_columns
 

@@ -9,8 +9,8 @@ import polars as pl
 from scipy.spatial.distance import jensenshannon
 
 from benchmarks.validity.world import LABELS, Outcome, Scenario, World
+from potato_engine.engine.certify import results
 from potato_engine.engine.commands.reference import Reference
-from potato_engine.engine.testing import results
 
 SIZE, MARGIN = 3000, 0.2
 

@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.validity.bare import Bare, spread
 from benchmarks.validity.world import DELTA, EPSILON, Outcome, Scenario
 from potato_engine import stats
-from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.contracts.selective_risk import judge
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
+from potato_engine.contracts.keep import judge
 from potato_engine.guarantee import ladder
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.stats.ladder.rungs import Regions

@@ -11,12 +11,12 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
+from potato_engine.engine.certify import planning, results
 from potato_engine.engine.commands.amending import allow_new_tests
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.simulate import SimulatedRun
 from potato_engine.engine.session.setup import Setup
-from potato_engine.engine.testing import planning, results
 from potato_engine.ledger.records import Ran
 from potato_engine.sources.base import Answers
 from potato_engine.tables.pool import Pool

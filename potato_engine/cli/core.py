@@ -54,13 +54,13 @@ def summary_of(config: Path) -> "Summary":
 
 def show(blocks: "Iterable[Block]", result: object = None, output_format: Format = Format.text) -> None:
     """Print a command's blocks, or its result as JSON."""
-    from potato_engine.report.text import render_blocks
+    from potato_engine.report.formats.text import render_blocks
 
     print(json.dumps(result, indent=2) if output_format is Format.json else render_blocks(blocks))
 
 
 def show_status(summary: "Summary", config: Path, since: "Summary | None" = None) -> None:
-    from potato_engine.report.text import status_blocks
+    from potato_engine.report.formats.text import status_blocks
 
     show(status_blocks(summary, config, since))
 
@@ -153,7 +153,7 @@ def simulate(
     Example: label simulate config.yaml --reference labels.csv --runs 100
     """
 
-    from potato_engine.report.results import simulation_blocks
+    from potato_engine.report.commands.results import simulation_blocks
 
     with open_project(config) as project, progress_bar() as progress:
         result = project.simulate(
@@ -168,7 +168,7 @@ def history(config: ConfigPath, output_format: FormatOption = Format.text) -> No
     Example: label history config.yaml
     """
 
-    from potato_engine.report.results import history_blocks
+    from potato_engine.report.commands.results import history_blocks
 
     with open_project(config) as project:
         result = project.history()

@@ -35,7 +35,7 @@ def estimate(
 
     Example: label estimate config.yaml --label negative --by channel
     """
-    from potato_engine.report.estimates import estimate_blocks
+    from potato_engine.report.commands.estimates import estimate_blocks
 
     values = dict(map(_label_and_number, value)) if value else None
     found = open_project(config).estimate(

@@ -27,7 +27,7 @@ def export(
 
     Example: label export config.yaml labels.csv --keep-columns
     """
-    from potato_engine.report.results import export_blocks
+    from potato_engine.report.commands.results import export_blocks
 
     with open_project(config) as project:
         frame = project.export(out, keep_columns=keep_columns, verbatim=verbatim, answers=answers, design=design)
@@ -45,7 +45,7 @@ def apply(
 
     Example: label apply config.yaml march.csv march-labels.csv
     """
-    from potato_engine.report.results import applied_blocks
+    from potato_engine.report.commands.results import applied_blocks
 
     out = out or new_data.with_suffix(".labels.csv")
     with open_project(config) as project, progress_bar() as progress:

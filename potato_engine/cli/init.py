@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from potato_engine.tables.starter.wishes import Goal, Numbers, Wishes
+from potato_engine.init.wishes import Goal, Numbers, Wishes
 from potato_engine.text import fold, printable
 
 _COLUMNS = "Columns (each is guessed if left out)"
@@ -54,7 +54,7 @@ def init(
 
     Example: label init reviews.csv --goal dataset --labels positive,negative --question "How does the writer feel?"
     """
-    from potato_engine.tables.starter.write import write_starter
+    from potato_engine.init.write import write_starter
 
     names = [name.strip() for name in labels.split(",") if name.strip()]
     ask = _ask if sys.stdin and sys.stdin.isatty() and sys.stdout.isatty() else None

@@ -31,7 +31,7 @@ def check(
 
     Example: label check config.yaml
     """
-    from potato_engine.report.trials import trial_blocks
+    from potato_engine.report.commands.trials import trial_blocks
 
     with open_project(config) as project, progress_bar() as progress:
         trials = project.check(items=items, source=source, progress=progress)
@@ -78,7 +78,7 @@ def batch(
 
     Example: label batch in config.yaml output.jsonl errors.jsonl
     """
-    from potato_engine.report.trials import batch_in_lines, batch_out_lines, released_lines, submitted_lines
+    from potato_engine.report.commands.trials import batch_in_lines, batch_out_lines, released_lines, submitted_lines
 
     files, submits = files or [], direction is Direction.submit
     if submits and files:

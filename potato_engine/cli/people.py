@@ -54,7 +54,7 @@ def sheet(
 
     Example: label sheet config.yaml batch.xlsx --annotator a
     """
-    from potato_engine.people.sheet import guidance
+    from potato_engine.people.sheets.sheet import guidance
 
     project = open_project(config)
     with progress_bar() as progress:

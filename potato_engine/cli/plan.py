@@ -19,7 +19,7 @@ def plan(
     Example: label plan config.yaml --accuracy 0.85
     """
 
-    from potato_engine.report.results import forecast_blocks
+    from potato_engine.report.commands.results import forecast_blocks
 
     found = open_project(config).plan(accuracy)
     show(forecast_blocks(found), {"forecasts": found}, output_format)

@@ -75,8 +75,8 @@ def certificate(
     """
     from potato_engine.report import publish
     from potato_engine.report.certificate import make_certificate
+    from potato_engine.report.formats.text import check_blocks, render_blocks
     from potato_engine.report.gate import gate
-    from potato_engine.report.text import check_blocks, render_blocks
 
     styles = {path: output_format or publish.format_of(path) for path in output or ()}
     if evidence and "json" not in (output_format, *styles.values()):
@@ -115,7 +115,7 @@ def verify(
     """
     from potato_engine.report import publish
     from potato_engine.report import verify as checking
-    from potato_engine.report.text import check_blocks, render_blocks
+    from potato_engine.report.formats.text import check_blocks, render_blocks
 
     checks = checking.verify(file, labels, contracts or (), min_coverage)
     publish.write_reports({}, checks, junit, [file, *filter(None, [labels])])

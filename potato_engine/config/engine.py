@@ -5,15 +5,15 @@ from typing import Annotated, Any, Literal
 from pydantic import BeforeValidator, Field, field_validator
 
 from potato_engine.config.base import Section
-from potato_engine.config.cmle import Cmle
-from potato_engine.config.embeddings import Embeddings
-from potato_engine.config.metrics import Metrics
-from potato_engine.config.panel import AltTest, Distributional
+from potato_engine.config.contracts.cmle import Cmle
+from potato_engine.config.contracts.metrics import Metrics
+from potato_engine.config.contracts.panel import AltTest, Distributional
+from potato_engine.config.contracts.ppi import Ppi
+from potato_engine.config.contracts.regression import Regression
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.config.paths import ConfigPath
-from potato_engine.config.ppi import Ppi
-from potato_engine.config.regression import Regression
-from potato_engine.config.selective_risk import SelectiveRisk
-from potato_engine.config.sources import AnySource
+from potato_engine.config.sources.embeddings import Embeddings
+from potato_engine.config.sources.kinds import AnySource
 
 ENTRIES = 500
 """The most schemas, the most sources and the most contracts."""

@@ -13,7 +13,7 @@ from potato_engine.config.base import Section
 from potato_engine.config.engine import ENTRIES, LabelingEngine
 from potato_engine.config.paths import ConfigPath
 from potato_engine.config.schemas import Schema
-from potato_engine.config.sources import AnySource, LlmSettings
+from potato_engine.config.sources.kinds import AnySource, LlmSettings
 from potato_engine.text import quoted
 
 

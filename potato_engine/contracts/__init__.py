@@ -8,8 +8,8 @@ from pydantic import TypeAdapter
 
 from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.config.engine import AnyContract
-from potato_engine.config.selective_risk import SelectiveRisk
 from potato_engine.contracts import format_1
 
 if TYPE_CHECKING:
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 # Named, not imported, so that a project loads only the statistics it uses.
 KINDS = {
-    "selective_risk": "selective_risk.contract:SelectiveRiskContract",
-    "ppi": "ppi.contract:PpiContract",
-    "cmle": "cmle.planner:CmleContract",
-    "alt_test": "alt_test.planner:AltTestContract",
-    "distributional": "distributional.planner:DistributionalContract",
-    "metrics": "metrics.contract:MetricsContract",
-    "regression": "regression.contract:RegressionContract",
+    "selective_risk": "keep.contract:SelectiveRiskContract",
+    "ppi": "survey.ppi.contract:PpiContract",
+    "cmle": "survey.cmle.planner:CmleContract",
+    "alt_test": "panel.alt_test.planner:AltTestContract",
+    "distributional": "panel.distributional.planner:DistributionalContract",
+    "metrics": "survey.metrics.contract:MetricsContract",
+    "regression": "survey.regression.contract:RegressionContract",
 }
 FINISH = "finish.contract:FinishContract"
 

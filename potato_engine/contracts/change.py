@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.guarantee.amending import Bound, Shift
+from potato_engine.guarantee.amending import Bound, TotalShift
 
 
 @dataclass(frozen=True)
@@ -39,5 +39,5 @@ class Moves(BaseModel):
     """For a contract that keeps answers: one, or one for each class."""
     unfinished: bool = False
     """A data set has rows that people have yet to label."""
-    shifts: dict[str, list[Shift]] = {}
+    shifts: dict[str, list[TotalShift]] = {}
     """For a rate: by group, one for each of its figures."""

@@ -9,6 +9,8 @@ from operator import add
 from pathlib import Path
 
 from potato_engine.config.schemas import Schema
+from potato_engine.engine.certify import dev_set, intake, planning, rounds
+from potato_engine.engine.certify.own_sample import declare_own_sample
 from potato_engine.engine.commands import learn
 from potato_engine.engine.commands.settle import settle
 from potato_engine.engine.queue import dealing, needs, twins
@@ -19,8 +21,6 @@ from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.summary import Summary
 from potato_engine.engine.tasks import ANONYMOUS, Handout, Label, Receipt, Task, Workload
-from potato_engine.engine.testing import dev_set, intake, planning, rounds
-from potato_engine.engine.testing.own_sample import declare_own_sample
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Progress
 from potato_engine.text import fold

@@ -13,7 +13,7 @@ SPARE_VOTES = 2
 """How many more people an item goes to, after skips and ties."""
 
 
-class Given(Protocol):
+class StoredLabel(Protocol):
     """A label on record."""
 
     @property
@@ -34,13 +34,13 @@ class Given(Protocol):
 class Opinion:
     """One person's label for an item on a schema, with its revisions."""
 
-    first: Given | None
+    first: StoredLabel | None
     """The label that tests read: the first blind one."""
-    last: Given
+    last: StoredLabel
     """The label that exports give."""
     notes: tuple[str, ...]
 
-    def revise(self, label: Given, *, blind: bool) -> None:
+    def revise(self, label: StoredLabel, *, blind: bool) -> None:
         """Only a prompt undo, still blind, replaces the label. Anything else is a correction."""
         self.first = label if blind and label.undo else self.first
         self.last, self.notes = label, (*self.notes, label.note)

@@ -46,7 +46,7 @@ class Turn(Struct):
     pieces: list[Piece]
 
 
-class Part(Struct):
+class Passage(Struct):
     name: str
     """Empty for an item's only field."""
     turns: list[Turn]
@@ -54,7 +54,7 @@ class Part(Struct):
     """Whether it stands beside the part before it."""
 
 
-def lay_out(fields: Mapping[str, str], folder: Path, pictured: Collection[str] = ()) -> list[Part]:
+def lay_out(fields: Mapping[str, str], folder: Path, pictured: Collection[str] = ()) -> list[Passage]:
     """Everything in the fields, in order. A text that names an image in `folder` becomes that image.
 
     In the `pictured` fields, one that names any other image file is a missing image.
@@ -77,7 +77,7 @@ def is_pictured(cells: Collection[str]) -> bool:
     return 2 * sum(bool(_NAMES_IMAGE.search(cell)) for cell in cells) > sum(map(bool, cells))
 
 
-def pieces(parts: list[Part]) -> Iterator[Piece]:
+def pieces(parts: list[Passage]) -> Iterator[Piece]:
     return (piece for part in parts for turn in part.turns for piece in turn.pieces)
 
 
@@ -93,13 +93,13 @@ def image_file(name: str, folder: Path) -> Path | None:
         return None
 
 
-def _parts(name: str, text: str, *, alone: bool) -> list[Part]:
+def _parts(name: str, text: str, *, alone: bool) -> list[Passage]:
     value = _nested(text)
     if isinstance(value, dict) and len(value) <= _MOST_PARTS:
-        return [Part(key if alone else f"{name}: {key}", _turns(each)) for key, each in value.items()]
+        return [Passage(key if alone else f"{name}: {key}", _turns(each)) for key, each in value.items()]
     if isinstance(value, list) and len(value) == 2 and all(isinstance(each, str | list) for each in value):
-        return [Part(f"{name} {side}", _turns(each)) for side, each in zip("AB", value, strict=True)]
-    return [Part("" if alone else name, _turns(value))]
+        return [Passage(f"{name} {side}", _turns(each)) for side, each in zip("AB", value, strict=True)]
+    return [Passage("" if alone else name, _turns(value))]
 
 
 def _nested(text: str) -> Any:

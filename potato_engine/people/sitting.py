@@ -6,10 +6,10 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from potato_engine.config.schemas import Schema
+from potato_engine.engine.certify.intake import UNDO_SECONDS
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.tasks import Task
-from potato_engine.engine.testing.intake import UNDO_SECONDS
-from potato_engine.people.display import Part, is_pictured, lay_out, pieces
+from potato_engine.people.display import Passage, is_pictured, lay_out, pieces
 from potato_engine.people.entries import CANT_TELL
 from potato_engine.people.practice import Practice
 from potato_engine.text import quoted
@@ -39,7 +39,7 @@ class Room:
         if (desk := self.desk.renewed()) is not self.desk:
             self.desk, self.practice, self._pictured = desk, self.practice.at(desk), _pictured(desk)
 
-    def lay_out(self, task: Task) -> list[Part]:
+    def lay_out(self, task: Task) -> list[Passage]:
         return lay_out(task.fields or {"id": task.id}, self.desk.folder, self._pictured)
 
     def missing_images(self) -> list[str]:
@@ -65,18 +65,18 @@ def _pictured(desk: Desk) -> list[str]:
 
 
 @dataclass(frozen=True)
-class Labelled:
+class DoneItem:
     task: Task
     values: Values
     undo_ends: float
 
 
-def history(desk: Desk, name: str) -> list[Labelled]:
+def history(desk: Desk, name: str) -> list[DoneItem]:
     """The items that this person labelled last, oldest first, for undo."""
     values: dict[str, Values] = {}
     for label in desk.recent(name, UNDO_DEPTH):
         values.setdefault(label.item, {})[label.schema] = label.value
-    return [Labelled(task, values[task.id], desk.undo_ends(name, task)) for task in desk.show(list(values))]
+    return [DoneItem(task, values[task.id], desk.undo_ends(name, task)) for task in desk.show(list(values))]
 
 
 def spelled(schema: Schema, value: str | None) -> str:

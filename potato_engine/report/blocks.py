@@ -29,7 +29,7 @@ class Facts(NamedTuple):
     pairs: Sequence[tuple[str, str]]
 
 
-class Table(NamedTuple):
+class Grid(NamedTuple):
     """On a phone, one with more than three columns is shown row by row, headed by its first cells."""
 
     title: str
@@ -48,10 +48,10 @@ class Plot(NamedTuple):
     note: str = ""
 
 
-Block = Paragraph | Lines | Bullets | Facts | Table | Plot
+Block = Paragraph | Lines | Bullets | Facts | Grid | Plot
 
 
-class Section(NamedTuple):
+class Chapter(NamedTuple):
     title: str
     blocks: Sequence[Block]
 
@@ -67,12 +67,12 @@ class Finding(NamedTuple):
     limits: Sequence[str]
 
 
-class Document(NamedTuple):
+class Report(NamedTuple):
     title: str
     verdict: str
     met: bool
     findings: Sequence[Finding]
     limits: Sequence[str]
     """Those of every claim. Up to here is the first screen."""
-    sections: Sequence[Section]
+    sections: Sequence[Chapter]
     footer: str

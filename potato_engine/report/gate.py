@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from potato_engine.engine.summary import ContractReport
 from potato_engine.errors import LabelError
-from potato_engine.report.wording import percent
+from potato_engine.report.phrases import percent
 
 
 class Check(NamedTuple):

@@ -8,10 +8,10 @@ from pathlib import Path
 from potato_engine.engine.session.files import Output, check_output
 from potato_engine.errors import LabelError
 from potato_engine.report.certificate import DOCUMENT, Certificate
-from potato_engine.report.document import make_document
+from potato_engine.report.content.document import make_document
+from potato_engine.report.formats.markdown import render_markdown, render_outcome
+from potato_engine.report.formats.text import render_text
 from potato_engine.report.gate import Check
-from potato_engine.report.markdown import render_markdown, render_outcome
-from potato_engine.report.text import render_text
 from potato_engine.tables.drafts import replacing
 
 _FORMATS = {".txt": "text", ".json": "json", ".md": "md", ".html": "html", ".htm": "html", ".csv": "csv", ".tex": "tex"}
@@ -31,12 +31,12 @@ def render(certificate: Certificate, style: str, *, full: bool = True) -> bytes:
         # The evidence has entries for every item, and indenting them would more than double the file.
         return _utf8(json.dumps(certificate, indent=None if "evidence" in certificate else 2) + "\n")
     if style in ("csv", "tex"):
-        from potato_engine.report import tables
+        from potato_engine.report.formats import tables
 
         return tables.render_csv(certificate) if style == "csv" else _utf8(tables.render_latex(certificate))
     document = make_document(certificate)
     if style == "html":
-        from potato_engine.report.page import render_page
+        from potato_engine.report.formats.page import render_page
 
         return _utf8(render_page(document))
     return _utf8(render_markdown(document) if style == "md" else render_text(document, full=full))
@@ -55,7 +55,7 @@ def write_reports(
     for path in certificates:
         check_output(path, _CERTIFICATE, inputs)
     if junit:
-        from potato_engine.report.junit import render_junit
+        from potato_engine.report.formats.junit import render_junit
 
         if junit.resolve() in map(Path.resolve, certificates):
             raise LabelError(f"{junit} is named for both the certificate and --junit. Give each its own file.")

@@ -11,10 +11,10 @@ from polars.exceptions import PolarsError
 from potato_engine.engine.output.table import labels_digest, locate_changes
 from potato_engine.errors import LabelError
 from potato_engine.report.certificate import Certificate
+from potato_engine.report.checking.parse import misshapen, outsized, read_certificate
+from potato_engine.report.checking.recompute import Rules, recompute, redraw
 from potato_engine.report.checksums import checksums
 from potato_engine.report.gate import Check, gate
-from potato_engine.report.parse import misshapen, outsized, read_certificate
-from potato_engine.report.recompute import Rules, recompute, redraw
 from potato_engine.tables.cells import unescaped
 from potato_engine.tables.formulas import DELIMITED
 from potato_engine.tables.read import read_table

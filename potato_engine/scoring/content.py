@@ -10,8 +10,8 @@ from potato_engine.arrays import Floats, Vectors
 from potato_engine.scoring.distill import lengths
 from potato_engine.scoring.features import features_of
 from potato_engine.scoring.ranking import Scale
-from potato_engine.scoring.ridge import Features
-from potato_engine.scoring.terms import Opinion
+from potato_engine.scoring.ridge import ItemVectors
+from potato_engine.scoring.terms import ContentOpinion
 from potato_engine.tables.pool import Pool
 
 _BINS = 12
@@ -19,10 +19,10 @@ _BINS = 12
 
 @dataclass(frozen=True)
 class Content:
-    features: Features | None = None
+    features: ItemVectors | None = None
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     """Ranks from 0 to 1: of each numeric column, and of each text's length."""
-    imitations: dict[object, dict[str, Opinion]] = field(default_factory=dict)
+    imitations: dict[object, dict[str, ContentOpinion]] = field(default_factory=dict)
     """What the sources' answers teach, which no label changes."""
 
 

@@ -9,7 +9,7 @@ from scipy import sparse
 from scipy.linalg import cholesky, solve_triangular
 
 from potato_engine.arrays import Ints, Vectors
-from potato_engine.scoring.ridge import Features, Sparse
+from potato_engine.scoring.ridge import ItemVectors, Sparse
 
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}"
 _TOKEN = rf"[\w--[{_UNSPACED}]]+|\S"  # a script without spaces is read by characters and their pairs
@@ -21,13 +21,13 @@ _LANDMARKS, _KERNEL_CELLS = 1200, 120_000_000
 _SHARPNESS = 1.5  # of the radial kernel on unit vectors
 
 
-def features_of(texts: Sequence[pl.Series], vectors: Vectors | None = None) -> Features:
+def features_of(texts: Sequence[pl.Series], vectors: Vectors | None = None) -> ItemVectors:
     size = len(texts[0]) if vectors is None else len(vectors)
     texts = texts or [pl.repeat("", size, eager=True)]
     blocks = [_words(_ends(each, _POOL_CHARACTERS // len(texts))) for each in texts]
     words = blocks[0][0] if len(blocks) == 1 else sparse.hstack([each for each, _ in blocks], format="csr")
     spelling = sparse.csr_array(sparse.block_diag([each for _, each in blocks]))
-    return Features(words, spelling, np.zeros((size, 0), dtype=np.float32) if vectors is None else _radial(vectors))
+    return ItemVectors(words, spelling, np.zeros((size, 0), dtype=np.float32) if vectors is None else _radial(vectors))
 
 
 def _ends(texts: pl.Series, characters: int) -> pl.Series:

@@ -18,7 +18,7 @@ from potato_engine.scoring.terms import Clues, IsWrong
 from potato_engine.sources.base import Answers
 
 
-class Reader(Record):
+class TextReader(Record):
     column: str
     typicality: Scale
     length: Scale
@@ -30,11 +30,11 @@ class Learned(Record):
     kind: Literal["learned"] = "learned"
     voters: tuple[Voter, ...]
     cascade: Cascade | None = None
-    reader: Reader | None = None
+    reader: TextReader | None = None
     weights: dict[str, tuple[float, ...]] = {}  # noqa: RUF012
 
     def reading(self, column: str, read: Read) -> Self:
-        reader = Reader(column=column, typicality=Scale.of(read.typicality), length=Scale.of(read.length))
+        reader = TextReader(column=column, typicality=Scale.of(read.typicality), length=Scale.of(read.length))
         return self.model_copy(update={"reader": reader})
 
     def fitted(

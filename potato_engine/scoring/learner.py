@@ -14,11 +14,11 @@ from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.scoring.logit import chances, fit_choices
 from potato_engine.scoring.machine import Machine
 from potato_engine.scoring.pooling import Voter
-from potato_engine.scoring.terms import Clues, IsWrong, Opinion, design
+from potato_engine.scoring.terms import Clues, ContentOpinion, IsWrong, design
 
 if TYPE_CHECKING:
     from potato_engine.scoring.content import Content
-    from potato_engine.scoring.ridge import Features
+    from potato_engine.scoring.ridge import ItemVectors
 
 _CHUNK = 20_000
 _MOST_WEIGHED = 10_000  # labels; more would not move the few weights
@@ -127,16 +127,16 @@ def learn(clues: Clues, content: "Content", rows: Ints, truth: Floats, is_wrong:
     return guess(clues, fit.weights, is_wrong, overrule=True)
 
 
-def _opinion(features: "Features", rows: Ints, labels: Floats, weight: float) -> tuple[Opinion, Mask]:
+def _opinion(features: "ItemVectors", rows: Ints, labels: Floats, weight: float) -> tuple[ContentOpinion, Mask]:
     """What the content says of the commonest classes, and the rows that it says so of without having seen them."""
     codes, counts = np.unique(labels.astype(np.int64), return_counts=True)
     classes = np.sort(codes[np.argsort(-counts)[: min(_MOST_READ_CLASSES, _CELLS // len(features.vectors) + 2)]])
     targets = (labels[:, None] == classes).astype(np.float64)
     scores, unseen = features.regress(rows, targets - targets.mean(axis=0))
-    return Opinion(scores, classes, weight), unseen
+    return ContentOpinion(scores, classes, weight), unseen
 
 
-def _imitation(clues: Clues, features: "Features") -> dict[str, Opinion]:
+def _imitation(clues: Clues, features: "ItemVectors") -> dict[str, ContentOpinion]:
     """What the sources say of items like this one. It needs no label, and doubts an answer that is out of line."""
     label = guess(clues, {}, None, overrule=False).label
     rows = np.random.default_rng(0).permutation(np.flatnonzero(~np.isnan(label)))
@@ -145,7 +145,7 @@ def _imitation(clues: Clues, features: "Features") -> dict[str, Opinion]:
     )
 
 
-def _correction(clues: Clues, features: "Features", rows: Ints, truth: Floats) -> tuple[Opinion, Mask]:
+def _correction(clues: Clues, features: "ItemVectors", rows: Ints, truth: Floats) -> tuple[ContentOpinion, Mask]:
     """For a number: a line through the sources' answers, and what the content says of the rest."""
     answers = clues.answers(np.arange(len(features.vectors)))
     given = np.c_[np.where(np.isnan(answers), truth.mean(), answers), np.ones(len(answers))]
@@ -154,4 +154,4 @@ def _correction(clues: Clues, features: "Features", rows: Ints, truth: Floats) -
     low, high = clues.question.type.rating_bounds
     # To three digits of the scale, as a person might write it.
     estimate = (line[:, None] + rest).clip(low, high).round(2 - math.floor(math.log10(high - low))).clip(low, high)
-    return Opinion(estimate, np.arange(0), 0.0), unseen
+    return ContentOpinion(estimate, np.arange(0), 0.0), unseen

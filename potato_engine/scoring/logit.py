@@ -11,7 +11,7 @@ Design: TypeAlias = "sparse.csr_array[np.float64, tuple[int, int]]"
 """A line for each candidate of each row, and a column for each coefficient."""
 
 
-class Fit(NamedTuple):
+class ChoiceFit(NamedTuple):
     coefficients: Floats
     evidence: float
     """The log of the marginal likelihood, by Laplace's approximation, to compare two designs on the same rows."""
@@ -23,7 +23,7 @@ def chances(design: Design, shares: Floats, coefficients: Floats) -> Floats:
     return np.asarray(odds / (1 + odds.sum(axis=1, keepdims=True)))
 
 
-def fit_choices(design: Design, shares: Floats, right: Floats, prior: Floats, spread: Floats) -> Fit:
+def fit_choices(design: Design, shares: Floats, right: Floats, prior: Floats, spread: Floats) -> ChoiceFit:
     """The most probable coefficients under a normal prior. `right` marks each row's right candidate, if it has one.
 
     Stored tests of pooled sources rest on the digits that this Newton iteration gives, so it is not a library's.
@@ -48,4 +48,4 @@ def fit_choices(design: Design, shares: Floats, right: Floats, prior: Floats, sp
         found, least = found - step, trial
         if np.abs(step).max() < 1e-3:
             break
-    return Fit(found, -least - np.linalg.slogdet(bend)[1] / 2 - np.log(spread).sum())
+    return ChoiceFit(found, -least - np.linalg.slogdet(bend)[1] / 2 - np.log(spread).sum())

@@ -19,7 +19,7 @@ Sparse: TypeAlias = "sparse.csr_array[np.float32, tuple[int, int]]"
 
 
 @dataclass(frozen=True)
-class Features:
+class ItemVectors:
     """Two items are as alike as the sum of three products: of their `words`, `words @ spelling` and `vectors`."""
 
     words: Sparse

@@ -26,7 +26,7 @@ _PAIRED, _BIASED = 20, 2000  # with more classes, labels are too few to learn ea
 _SURE = 1e-4  # a probability is read as at least this far from 0 and 1
 
 
-class Opinion(NamedTuple):
+class ContentOpinion(NamedTuple):
     """A model of the items' content: rows by `classes`, higher for a likelier one. For a number, its estimate."""
 
     scores: Vectors | Floats
@@ -59,7 +59,7 @@ class Clues:
     sources: Mapping[str, Answers]
     numbers: Mapping[str, Floats] = field(default_factory=dict)
     """Ranks from 0 to 1, such as that of the text's length."""
-    opinions: Mapping[str, Opinion] = field(default_factory=dict)
+    opinions: Mapping[str, ContentOpinion] = field(default_factory=dict)
     typical: Floats | None = None
     """The rank of how typical the leading answer is of the row's text."""
     plain: bool = False

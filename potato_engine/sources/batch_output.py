@@ -4,10 +4,10 @@ import msgspec
 import polars as pl
 
 from potato_engine.config.schemas import Schema
-from potato_engine.config.sources import Confidence
-from potato_engine.sources.llm.reading import Reader
-from potato_engine.sources.llm.replies import decode
-from potato_engine.sources.llm.wording import Vocabulary
+from potato_engine.config.sources.kinds import Confidence
+from potato_engine.sources.llm.read.reading import Reader
+from potato_engine.sources.llm.read.replies import decode
+from potato_engine.sources.llm.read.vocabulary import Vocabulary
 
 
 class _Response(msgspec.Struct, gc=False):

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from potato_engine.arrays import Vectors
-from potato_engine.config.embeddings import Embeddings
 from potato_engine.config.model import Config
-from potato_engine.config.sources import LlmSettings
+from potato_engine.config.sources.embeddings import Embeddings
+from potato_engine.config.sources.kinds import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.text import quoted
@@ -28,8 +28,8 @@ def embedder(config: Config, settings: Embeddings, spending: AnswerStore) -> Abs
 
 @contextmanager
 def _remote(config: Config, settings: Embeddings, spending: AnswerStore) -> Iterator[Embed]:
-    from potato_engine.sources.llm.sdk import connected
-    from potato_engine.sources.llm.servers import resolve, sends_key
+    from potato_engine.sources.llm.http.sdk import connected
+    from potato_engine.sources.llm.http.servers import resolve, sends_key
 
     keys = settings.model_dump(include={"model", "endpoint_type", "base_url", "api_key"})
     server = LlmSettings.model_validate({"id": "embeddings", "kind": "llm", **keys})

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
 from potato_engine.arrays import Hashes, Vectors
-from potato_engine.config.embeddings import Embeddings
 from potato_engine.config.model import Config
+from potato_engine.config.sources.embeddings import Embeddings
 from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.folder import StateFolder

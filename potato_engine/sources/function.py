@@ -17,7 +17,7 @@ import msgspec
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
 from potato_engine.config.model import Config
-from potato_engine.config.sources import PluginSettings, PythonSettings
+from potato_engine.config.sources.kinds import PluginSettings, PythonSettings
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.records import Call
 from potato_engine.sources.base import Progress

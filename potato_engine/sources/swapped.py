@@ -7,7 +7,7 @@ import numpy as np
 
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
-from potato_engine.config.swap import SwapOrder
+from potato_engine.config.sources.swap import SwapOrder
 from potato_engine.sources.base import Answers, PositionBias, Progress, Source
 from potato_engine.sources.recorded import RecordedSource
 from potato_engine.tables.pool import Pool

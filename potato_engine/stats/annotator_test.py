@@ -10,8 +10,8 @@ import numpy as np
 from scipy.special import stdtr
 
 from potato_engine.arrays import Floats
-from potato_engine.stats.comparisons import Comparison, Recall, Scoring, Votes
-from potato_engine.stats.paired_margin import margin_p_value
+from potato_engine.stats.kernels.comparisons import Comparison, Recall, Scoring, Votes
+from potato_engine.stats.kernels.paired_margin import margin_p_value
 
 LEAST_ANNOTATORS = 3
 _FALSE_DISCOVERY_RATE = 0.05

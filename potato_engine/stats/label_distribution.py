@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import rel_entr
 
 from potato_engine.arrays import Floats, Ints
-from potato_engine.stats.betting import mean_upper_bound
+from potato_engine.stats.kernels.betting import mean_upper_bound
 
 Metric: TypeAlias = Literal["jensen_shannon", "total_variation", "squared"]
 

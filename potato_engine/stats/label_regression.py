@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats
-from potato_engine.stats.debiased import Coefficient, Debiased
-from potato_engine.stats.design import YES_NO, Categories, Coding, Design
-from potato_engine.stats.labels import as_names, coded, numbers, weights
+from potato_engine.stats.kernels.debiased import Coefficient, Debiased
+from potato_engine.stats.kernels.design import YES_NO, Categories, Coding, Design
+from potato_engine.stats.kernels.labels import as_names, coded, numbers, weights
 
 
 def regression(

@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats, Ints
-from potato_engine.stats.interval import Interval, paired_arrays, tail
-from potato_engine.stats.strata import Draws, Strata
+from potato_engine.stats.kernels.interval import Interval, paired_arrays, tail
+from potato_engine.stats.kernels.strata import Draws, Strata
 
 
 def share_interval(

@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 from scipy.special import ndtri
 
 from potato_engine.arrays import Floats
-from potato_engine.stats.interval import Interval, paired_arrays, tail
+from potato_engine.stats.kernels.interval import Interval, paired_arrays, tail
+from potato_engine.stats.kernels.score_limits import unseen_margin
+from potato_engine.stats.kernels.strata import Strata
 from potato_engine.stats.poststratified import share_interval
-from potato_engine.stats.score_limits import unseen_margin
-from potato_engine.stats.strata import Strata
 
 
 class Moments(NamedTuple):

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats, Mask
 from potato_engine.guarantee.ladder import Climb, sizes, walk
-from potato_engine.stats.interval import tail
-from potato_engine.stats.labels import as_names, coded
+from potato_engine.stats.kernels.interval import tail
+from potato_engine.stats.kernels.labels import as_names, coded
 from potato_engine.stats.ladder.boundary import least_labels
 from potato_engine.stats.ladder.rungs import Regions, first_share, plan_closed
 

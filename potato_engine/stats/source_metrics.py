@@ -7,19 +7,19 @@ from typing import get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from potato_engine.stats.interval import About, tail
-from potato_engine.stats.labels import as_names, coded, numbers, weights
-from potato_engine.stats.quality import (
+from potato_engine.stats.kernels.interval import About, tail
+from potato_engine.stats.kernels.labels import as_names, coded, numbers, weights
+from potato_engine.stats.kernels.quality import (
     LEAST_LABELS,
     Figure,
     Key,
+    LabelScale,
     Quality,
-    Scale,
     SourceMetrics,
     class_groups,
     described,
 )
-from potato_engine.stats.resampling import Labelled
+from potato_engine.stats.kernels.resampling import LabelledSample
 
 Answers = ArrayLike | Mapping[str, ArrayLike]
 
@@ -70,19 +70,19 @@ def metrics(
     if len(given) < LEAST_LABELS:
         raise ValueError(f"Metrics need at least {LEAST_LABELS} labels, and there are {len(given)}.")
     labels, (label, *columns) = coded(given, *(first + second for first, second in parts))
-    answers, scale = np.column_stack(columns), Scale(max(len(labels), 2))
+    answers, scale = np.column_stack(columns), LabelScale(max(len(labels), 2))
     if bounds is not None:
         values = np.append(numbers(labels, "With bounds, labels and answers"), np.nan)
         if not bounds[0] < bounds[1] or (values < bounds[0]).any() or (values > bounds[1]).any():
             raise ValueError(f"bounds is {bounds}, but it must be a (least, most) that holds every label and answer.")
         label, answers = (values[np.nan_to_num(codes, nan=-1).astype(np.int64)] for codes in (label, answers))
-        labels, scale = [], Scale(0, np.asarray, bounds)
+        labels, scale = [], LabelScale(0, np.asarray, bounds)
     kind = np.nan_to_num(answers[:, 0] * scale.each_class + 1).astype(np.int64)
     sizes, stratum = np.bincount(kind), np.zeros(len(kind), dtype=np.int64)
     for index, kinds in enumerate(class_groups(np.bincount(kind[: len(label)], minlength=len(sizes)), sizes)):
         stratum[np.isin(kind, kinds)] = index
     sizes, read = np.bincount(stratum), len(label)
-    sample = Labelled.merged(sizes, stratum[:read], answers[:read], label, weights(inclusion, read))
+    sample = LabelledSample.merged(sizes, stratum[:read], answers[:read], label, weights(inclusion, read))
     said, agreed = zip(*(described(answers[stratum == index], scale) for index in range(len(sizes))), strict=True)
     quality, names = Quality(sample, said, agreed, scale, alpha, about), list(seen)
     by_source = {name: quality.report(source, labels) for source, name in enumerate(names)}

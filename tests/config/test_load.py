@@ -1,6 +1,6 @@
 import pytest
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.errors import LabelError
 
 CONFIG = """\

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from potato_engine.config.load import load_config
-from potato_engine.config.potato import INERT
+from potato_engine.config.loading.load import load_config
+from potato_engine.config.loading.potato import INERT
 from potato_engine.errors import LabelError
 from potato_engine.people.entries import parse_label
 from potato_engine.tables.pool import load_pool

@@ -6,8 +6,8 @@ import jsonschema
 import pytest
 
 from docs import config_reference
-from potato_engine.config.document import Document
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.document import Document
+from potato_engine.config.loading.load import load_config
 from potato_engine.tables.pool import load_pool
 
 ROOT = Path(__file__).parents[2]

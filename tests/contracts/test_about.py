@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from benchmarks.population import PAIRED, Population, equal_systems, judged, random_case
-from potato_engine.config.metrics import Metrics
-from potato_engine.config.ppi import Ppi
+from potato_engine.config.contracts.metrics import Metrics
+from potato_engine.config.contracts.ppi import Ppi
 from tests.support.lab import SHARE, Lab
 
 RUNS = 100

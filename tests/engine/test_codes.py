@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from potato_engine.config.schemas import Schema
-from potato_engine.sources.llm.wording import Vocabulary
+from potato_engine.sources.llm.read.vocabulary import Vocabulary
 from potato_engine.tables.read import read_table
 from potato_engine.tables.write import write_table
 from tests.support.lab import Lab

@@ -8,7 +8,7 @@ import pytest
 from benchmarks.rate_pools import Case
 from benchmarks.validity.estimates import further_question
 from potato_engine import LabelError
-from potato_engine.contracts.ppi.explore import estimate
+from potato_engine.contracts.survey.ppi.explore import estimate
 from potato_engine.engine.commands.estimate import sample_in_hand
 from tests.support.lab import ACCURACY, SHARE, Lab
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from potato_engine import Label, LabelError, Project
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.guarantee.votes import Opinion
 from tests.support.lab import ACCURACY, SHARE, Lab, other

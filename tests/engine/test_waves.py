@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 from potato_engine import LabelError, Project
-from potato_engine.report.page import render_contracts
+from potato_engine.report.formats.page import render_contracts
 from tests.support.lab import ACCURACY, SHARE, Lab, make_items, write_csv
 
 FIRST = 0.1 * 6 / 3.141592653589793**2

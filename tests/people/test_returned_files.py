@@ -7,8 +7,8 @@ from contextlib import closing
 import pytest
 
 from potato_engine.errors import LabelError
+from potato_engine.people.imports.texts import could_be
 from potato_engine.people.store import Store
-from potato_engine.people.texts import could_be
 from potato_engine.project import Project
 from tests.people.projects import SENTIMENT, label, make, read_rows, recorded, reviews, with_content, write_rows
 from tests.people.test_sheets import filled

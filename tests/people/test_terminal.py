@@ -177,7 +177,7 @@ def test_a_practice_item_may_not_give_away_a_label_of_the_pool(tmp_path, annotat
 def test_only_a_late_undo_says_that_it_counts_against_the_claim(tmp_path, annotate, monkeypatch):
     config = make(tmp_path)
     assert "against the claim" not in annotate(config, "1", "u", "")
-    monkeypatch.setattr("potato_engine.engine.testing.intake.UNDO_SECONDS", -1)
+    monkeypatch.setattr("potato_engine.engine.certify.intake.UNDO_SECONDS", -1)
     assert "counts the item against the claim" in " ".join(annotate(config, "u", "").split())
 
 

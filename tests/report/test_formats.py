@@ -11,13 +11,13 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from potato_engine.report.blocks import Bullets, Document, Finding, Paragraph, Section
+from potato_engine.report.blocks import Bullets, Chapter, Finding, Paragraph, Report
 from potato_engine.report.certificate import make_certificate
-from potato_engine.report.markdown import render_markdown
+from potato_engine.report.formats.markdown import render_markdown
+from potato_engine.report.formats.text import render_blocks, status_blocks
+from potato_engine.report.phrases import confidence, one_line, percent, share
 from potato_engine.report.publish import render
 from potato_engine.report.schema import certificate_schema
-from potato_engine.report.text import render_blocks, status_blocks
-from potato_engine.report.wording import confidence, one_line, percent, share
 from tests.support.lab import ACCURACY, SHARE, Lab
 
 FORMATS = ["text", "json", "md", "html"]
@@ -158,9 +158,9 @@ def test_users_text_cannot_steer_a_terminal_or_start_a_line(marked_up, style):
 @example("1. first")
 def test_markdown_shows_users_text_as_it_is(text):
     shown = one_line(text)
-    section = Section(text, [Paragraph("", text), Bullets("", [text])])
+    section = Chapter(text, [Paragraph("", text), Bullets("", [text])])
     finding = Finding("name", "met", text, [], [])
-    markdown = render_markdown(Document("Title", "Verdict", True, [finding], [], [section], "End"))
+    markdown = render_markdown(Report("Title", "Verdict", True, [finding], [], [section], "End"))
     tokens = MarkdownIt("commonmark").enable(["table", "strikethrough"]).parse(markdown)
     runs = [token.children for token in tokens if token.type == "inline"][3:-1]
     assert {part.type for run in runs for part in run} <= {"text", "code_inline"}
@@ -169,7 +169,7 @@ def test_markdown_shows_users_text_as_it_is(text):
 
 
 def test_markdown_makes_no_link_and_notifies_nobody():
-    markdown = render_markdown(Document("Ask @team at https://example.org/a_b", "Verdict", True, [], [], [], "End"))
+    markdown = render_markdown(Report("Ask @team at https://example.org/a_b", "Verdict", True, [], [], [], "End"))
     assert markdown.startswith("# Ask `@team` at `https://example.org/a_b`\n")
 
 

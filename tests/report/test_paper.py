@@ -2,7 +2,7 @@
 
 import pytest
 
-from potato_engine.report.methods import methods
+from potato_engine.report.content.methods import methods
 from potato_engine.report.publish import render
 from tests.support.lab import ACCURACY, SHARE, Lab, read_csv
 

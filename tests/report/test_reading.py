@@ -7,11 +7,11 @@ from xml.etree import ElementTree
 import pytest
 
 from potato_engine.report.certificate import make_certificate
-from potato_engine.report.document import make_document
-from potato_engine.report.findings import finding_of
-from potato_engine.report.plots import interval_plot, plots_of
+from potato_engine.report.content.document import make_document
+from potato_engine.report.content.findings import finding_of
+from potato_engine.report.content.plots import interval_plot, plots_of
+from potato_engine.report.content.steps import steps_of
 from potato_engine.report.publish import render
-from potato_engine.report.steps import steps_of
 from tests.support.lab import ACCURACY, SHARE, Lab
 
 

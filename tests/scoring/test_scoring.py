@@ -5,10 +5,10 @@ import polars as pl
 import pytest
 
 from potato_engine.answers.question import Question
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Givens
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.selective_risk.choice import _route, choose_scorer
+from potato_engine.contracts.keep.choice import _route, choose_scorer
 from potato_engine.scoring.distill import typicality
 from potato_engine.scoring.machine import Machine
 from potato_engine.scoring.pooling import Pooled

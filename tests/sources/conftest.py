@@ -3,7 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from potato_engine.sources.llm import client, connections, provider, transport
+from potato_engine.sources.llm import client
+from potato_engine.sources.llm.batch import provider
+from potato_engine.sources.llm.http import connections, transport
 from tests.support.mock_server import TIMED_OUT, serving
 from tests.support.models import BatchApi
 from tests.support.sources import texts, write_project

@@ -8,7 +8,8 @@ from typer.testing import CliRunner
 
 from potato_engine.cli import app
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm import batch, results
+from potato_engine.sources.llm.batch import files as batch
+from potato_engine.sources.llm.batch import results
 from tests.support.mock_server import Request, classify, completion, expected, token
 from tests.support.models import always_reasons
 from tests.support.sources import Rig, texts, write_project

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm import batch
+from potato_engine.sources.llm.batch import files as batch
 from tests.sources.test_commands import label
 from tests.support.mock_server import Response, completion, error, expected, token
 from tests.support.models import always_reasons, claude

@@ -6,8 +6,8 @@ import pytest
 
 from potato_engine import LabelError, Project
 from potato_engine.answers.question import Question
-from potato_engine.config.swap import SwapOrder
-from potato_engine.report.text import render_blocks, status_blocks
+from potato_engine.config.sources.swap import SwapOrder
+from potato_engine.report.formats.text import render_blocks, status_blocks
 from tests.support.batch_output import batch_line
 from tests.support.mock_server import completion, serving
 from tests.support.sources import Rig, write_project

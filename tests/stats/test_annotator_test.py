@@ -9,8 +9,8 @@ from scipy.stats import multinomial, ttest_1samp
 from benchmarks import annotator_test as benchmark
 from potato_engine import stats
 from potato_engine.stats.annotator_test import clearly_worse, winning_rate
-from potato_engine.stats.comparisons import Comparison, Recall, Votes
-from potato_engine.stats.paired_margin import margin_p_value
+from potato_engine.stats.kernels.comparisons import Comparison, Recall, Votes
+from potato_engine.stats.kernels.paired_margin import margin_p_value
 
 DATA = Path(__file__).parents[3] / "shared" / "data"
 

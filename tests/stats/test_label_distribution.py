@@ -7,7 +7,7 @@ from scipy.stats import binom, multinomial
 
 from benchmarks import distributional as benchmark
 from potato_engine import stats
-from potato_engine.stats.betting import mean_upper_bound
+from potato_engine.stats.kernels.betting import mean_upper_bound
 from potato_engine.stats.label_distribution import Splits
 
 

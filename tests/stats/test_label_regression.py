@@ -7,8 +7,8 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from benchmarks.regression import WORST, World
 from benchmarks.validity import is_over
 from potato_engine import stats
-from potato_engine.stats.debiased import Debiased
-from potato_engine.stats.design import YES_NO, Design
+from potato_engine.stats.kernels.debiased import Debiased
+from potato_engine.stats.kernels.design import YES_NO, Design
 
 SIZE, LABELS = 4000, 400
 RNG = np.random.default_rng(0)

@@ -8,8 +8,8 @@ from scipy.stats import binom, hypergeom
 
 from benchmarks.rate_pools import judged
 from potato_engine import stats
-from potato_engine.stats.exact_limits import Count, counted_limit
-from potato_engine.stats.score_limits import lower_limit
+from potato_engine.stats.kernels.exact_limits import StratumCount, counted_limit
+from potato_engine.stats.kernels.score_limits import lower_limit
 
 
 def score(shares, successes, labels):
@@ -63,7 +63,7 @@ def test_half_a_count_more_makes_the_score_interval_cover_at_any_rates():
 def test_the_exact_limit_holds_its_level_for_every_pair_of_true_counts(sizes, labels):
     pool, limits = sum(sizes), np.zeros(np.add(labels, 1))
     for counts in np.ndindex(limits.shape):
-        limits[counts] = counted_limit(tuple(map(Count, np.divide(sizes, pool), sizes, labels, counts)), 0.05)
+        limits[counts] = counted_limit(tuple(map(StratumCount, np.divide(sizes, pool), sizes, labels, counts)), 0.05)
     first, second = (
         hypergeom.pmf(np.arange(drawn + 1), size, np.arange(size + 1)[:, None], drawn)
         for size, drawn in zip(sizes, labels, strict=True)
@@ -75,7 +75,7 @@ def test_the_exact_limit_holds_its_level_for_every_pair_of_true_counts(sizes, la
 
 
 def test_the_exact_limit_of_one_large_stratum_is_clopper_and_pearsons():
-    assert counted_limit((Count(1.0, 10**8, 50, 3),), 0.05) == pytest.approx(0.016552, abs=1e-6)
+    assert counted_limit((StratumCount(1.0, 10**8, 50, 3),), 0.05) == pytest.approx(0.016552, abs=1e-6)
 
 
 def test_a_good_judge_narrows_the_exact_interval():

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from potato_engine.stats.randomness import why_not_random
+from potato_engine.stats.kernels.randomness import why_not_random
 
 SIZE = 4000
 _RNG = np.random.default_rng(0)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.folder import StateFolder
 from potato_engine.ledger.store import Ledger

@@ -5,7 +5,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.errors import LabelError
 from potato_engine.tables.pool import load_pool
 from potato_engine.tables.read import read_frame

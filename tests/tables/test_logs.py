@@ -7,7 +7,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.engine.session import files, pool_cache
 from potato_engine.errors import LabelError
 from potato_engine.tables import json_text, limits

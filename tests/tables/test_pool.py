@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 import xxhash
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.errors import LabelError
 from potato_engine.sources.recorded import content_keys
 from potato_engine.tables.pool import Pool, load_pool

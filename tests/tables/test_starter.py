@@ -7,12 +7,12 @@ import pytest
 from typer.testing import CliRunner
 
 from potato_engine.cli import app
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.errors import LabelError
+from potato_engine.init.wishes import Wishes
+from potato_engine.init.write import write_starter
 from potato_engine.project import Project
 from potato_engine.tables.pool import load_pool
-from potato_engine.tables.starter.wishes import Wishes
-from potato_engine.tables.starter.write import write_starter
 from potato_engine.tables.write import write_table
 from tests.support.batch_output import batch_line
 

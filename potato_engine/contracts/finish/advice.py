@@ -7,7 +7,7 @@ from scipy.optimize import brentq
 from scipy.special import expit, logit
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.planner import content_for
 from potato_engine.contracts.inputs import Inputs

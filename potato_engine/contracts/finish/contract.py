@@ -8,23 +8,23 @@ import numpy as np
 from potato_engine.arrays import Floats, Mask
 from potato_engine.contracts.base import Budget, Figures, Givens, Test, Words
 from potato_engine.contracts.finish import judge
-from potato_engine.contracts.finish.judge import Counts, Plan
+from potato_engine.contracts.finish.judge import FinishCounts, FinishPlan
 from potato_engine.contracts.finish.running import Finishing
 from potato_engine.contracts.finish.words import finish_words
 from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.keep import choice
+from potato_engine.contracts.keep.keeping import KeepingContract
+from potato_engine.contracts.keep.verdict import KeptVerdict
 from potato_engine.contracts.outlook import Forecast, Outlook
-from potato_engine.contracts.selective_risk import choice
-from potato_engine.contracts.selective_risk.keeping import KeepingContract
-from potato_engine.contracts.selective_risk.verdict import KeptVerdict
 from potato_engine.guarantee.ladder import most_wrong
 from potato_engine.guarantee.order import Sample
 
 _LEAST_DEV = 20  # labels that do as well as a first round
 
 
-class FinishContract(KeepingContract[Plan, Counts]):
-    plan_type = Plan
-    counts_type = Counts
+class FinishContract(KeepingContract[FinishPlan, FinishCounts]):
+    plan_type = FinishPlan
+    counts_type = FinishCounts
     method = (
         "Machine answers were committed in a recorded order, and people then labelled each, blind, with a fixed "
         "probability. The answers before a preset number of errors was found were kept, and people labelled the "
@@ -44,30 +44,30 @@ class FinishContract(KeepingContract[Plan, Counts]):
         routes = choice.is_cascade(self.settings, inputs.machine)
         return choice.dev_labels(self.settings, inputs, budget, fraction) if routes else 0
 
-    def plan(self, inputs: Inputs, givens: Givens) -> Plan:
+    def plan(self, inputs: Inputs, givens: Givens) -> FinishPlan:
         size = len(inputs.pool)
         allowed = int(most_wrong(self.settings.error, size))
-        return Plan(pool=size, most_wrong=allowed, dev_round=len(givens.dev_rows) >= _LEAST_DEV)
+        return FinishPlan(pool=size, most_wrong=allowed, dev_round=len(givens.dev_rows) >= _LEAST_DEV)
 
-    def planned_labels(self, plan: Plan) -> int:
+    def planned_labels(self, plan: FinishPlan) -> int:
         return plan.pool
 
-    def room(self, plan: Plan, budget: Budget) -> int:
+    def room(self, plan: FinishPlan, budget: Budget) -> int:
         """A budget only pauses it."""
         return max(0, budget.cap(plan.pool) - budget.promised)
 
-    def open(self, plan: Plan, inputs: Inputs, sample: Sample) -> Finishing:
+    def open(self, plan: FinishPlan, inputs: Inputs, sample: Sample) -> Finishing:
         if plan.pool != len(inputs.pool):
             raise ValueError("the plan misstates the size of the pool")
         return Finishing(self.settings, plan, inputs, sample)
 
-    def judge(self, plan: Plan, counts: Counts, alpha: float) -> KeptVerdict[Plan, Counts]:
+    def judge(self, plan: FinishPlan, counts: FinishCounts, alpha: float) -> KeptVerdict[FinishPlan, FinishCounts]:
         return judge.verdict(self.settings, plan, counts, alpha)
 
-    def words(self, verdict: KeptVerdict[Plan, Counts]) -> Words:
+    def words(self, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> Words:
         return finish_words(self.question, verdict)
 
-    def audit_error(self, verdict: KeptVerdict[Plan, Counts]) -> None:
+    def audit_error(self, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> None:
         return None
 
     def why_no_rule(self) -> str:
@@ -86,7 +86,7 @@ class FinishContract(KeepingContract[Plan, Counts]):
         return [forecast(self.settings, outlooks, accuracy)]
 
     def truth_figures(
-        self, verdict: KeptVerdict[Plan, Counts], test: Test[Counts], truth: Floats, labelled: Mask
+        self, verdict: KeptVerdict[FinishPlan, FinishCounts], test: Test[FinishCounts], truth: Floats, labelled: Mask
     ) -> Figures:
         assert isinstance(test, Finishing)
         plan, counts = verdict.plan, verdict.counts

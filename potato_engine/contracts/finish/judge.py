@@ -10,10 +10,10 @@ import numpy as np
 from pydantic import Field
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Kept, Test
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.selective_risk.verdict import KeptVerdict
+from potato_engine.contracts.keep.verdict import KeptVerdict
 from potato_engine.guarantee import checks, order
 from potato_engine.guarantee.checks import Checking
 from potato_engine.guarantee.ladder import most_wrong
@@ -27,14 +27,14 @@ NO_CHECKING = Checking(1.0, 0)
 """Until the first commitment."""
 
 
-class Plan(Record):
+class FinishPlan(Record):
     pool: int = Field(gt=0)
     most_wrong: int = Field(ge=0)
     dev_round: bool = False
     """Whether people labelled items before it, which takes the place of the first round."""
 
 
-class Counts(Record):
+class FinishCounts(Record):
     rate: float
     allowed: int
     committed: int = Field(ge=0)
@@ -57,10 +57,10 @@ def _rows(pool: Pool, by_hash: Ints, packed: bytes) -> Ints:
     return rows
 
 
-class Commitments(Test[Counts]):
+class Commitments(Test[FinishCounts]):
     """A test's rounds laid over the pool."""
 
-    def __init__(self, settings: SelectiveRisk, plan: Plan, inputs: Inputs, sample: Sample) -> None:
+    def __init__(self, settings: SelectiveRisk, plan: FinishPlan, inputs: Inputs, sample: Sample) -> None:
         self.settings, self.plan, self.inputs, self.sample = settings, plan, inputs, sample
         self.rounds: list[Committed] = []
         self.checking = NO_CHECKING
@@ -103,11 +103,11 @@ class Commitments(Test[Counts]):
         keep[self.rows[self.checks]] = False
         return keep & self.sample.fresh
 
-    def count(self, evidence: Evidence) -> Counts:
+    def count(self, evidence: Evidence) -> FinishCounts:
         confirmed = self.confirmed(evidence)
         standing = self.standing(confirmed)
         keep, within = self._keep(standing), self.checks < standing
-        return Counts(
+        return FinishCounts(
             rate=self.checking.rate,
             allowed=self.checking.allowed,
             committed=len(self.rows),
@@ -119,7 +119,7 @@ class Commitments(Test[Counts]):
             blank=int((evidence.labelled & ~evidence.given & ~keep).sum()),
         )
 
-    def kept(self, counts: Counts, inputs: Inputs) -> Kept | None:
+    def kept(self, counts: FinishCounts, inputs: Inputs) -> Kept | None:
         """The checks say nothing of new items."""
         if inputs.pool is not self.inputs.pool:
             return None
@@ -131,7 +131,9 @@ class Commitments(Test[Counts]):
         return Kept(self._keep(counts.standing), label, source, score, confidence, any_part=True)
 
 
-def verdict(settings: SelectiveRisk, plan: Plan, counts: Counts, alpha: float) -> KeptVerdict[Plan, Counts]:
+def verdict(
+    settings: SelectiveRisk, plan: FinishPlan, counts: FinishCounts, alpha: float
+) -> KeptVerdict[FinishPlan, FinishCounts]:
     if plan.most_wrong > most_wrong(settings.error, plan.pool):
         raise ValueError("the plan allows more wrong labels than the contract")
     checks.check(Checking(counts.rate, counts.allowed), plan.most_wrong, alpha)

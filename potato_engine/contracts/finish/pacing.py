@@ -92,19 +92,21 @@ def labels_left(risk: Floats, checking: Checking, found: Ints) -> float:
     return float(risk.shape[1] - _reach(risk, _errors_left(checking, found, _QUANTILES)).mean() * (1 - checking.rate))
 
 
-class Step(NamedTuple):
+class RoundSize(NamedTuple):
     commit: int
     """How many of the surest."""
     ask: Ints
     """The places of those that go to people."""
 
 
-def step(risk: Floats, checking: Checking, found: Ints, rounds: int, labels: int, rng: np.random.Generator) -> Step:
+def step(
+    risk: Floats, checking: Checking, found: Ints, rounds: int, labels: int, rng: np.random.Generator
+) -> RoundSize:
     """What to commit and to ask now, with so many `rounds` left. The last round leaves no item open."""
     size, margin = risk.shape[1], math.exp(1.5 * _doubt(labels))
     errors = _errors_left(checking, found, np.array([0.02, 0.5, 0.8, 0.999])) * [1 / margin, 1, margin, 2 * margin]
     surely, likely, possibly, conceivably = _reach(risk, errors).astype(int).tolist()
-    last = Step(conceivably, np.arange(conceivably, size))
+    last = RoundSize(conceivably, np.arange(conceivably, size))
     if surely >= size:
         return last
     for left in range(rounds, 1, -1):
@@ -116,5 +118,5 @@ def step(risk: Floats, checking: Checking, found: Ints, rounds: int, labels: int
         count = max(int(hard * _ASK_PACE / left), least)
         if count + commit * checking.rate >= _LEAST_ROUND:
             # Drawn from a wider band than the very least sure, which are much alike and teach less.
-            return Step(commit, size - 1 - rng.permutation(min(int(2 * count), hard))[:count])
+            return RoundSize(commit, size - 1 - rng.permutation(min(int(2 * count), hard))[:count])
     return last

@@ -11,10 +11,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.earlier import EarlierWaves
 from potato_engine.contracts.finish import pacing
-from potato_engine.contracts.finish.judge import NO_CHECKING, Plan
+from potato_engine.contracts.finish.judge import NO_CHECKING, FinishPlan
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.guarantee.checks import Checking
 from potato_engine.ledger.records import Committed, encode_lines, identity
@@ -29,7 +29,7 @@ _LEAST_LEVELS = 5
 LEARNING = "Learning from the labels"
 
 
-class Part(NamedTuple):
+class QuestionState(NamedTuple):
     """One question of the schema."""
 
     test: int
@@ -45,7 +45,7 @@ class Situation:
     """All that a round is planned from. It is a copy, so people can go on labelling meanwhile."""
 
     settings: SelectiveRisk
-    plan: Plan
+    plan: FinishPlan
     alpha: float
     number: int
     follows: int
@@ -53,12 +53,12 @@ class Situation:
     checking: Checking | None
     open: Mask
     fresh: Mask
-    parts: Sequence[Part]
+    parts: Sequence[QuestionState]
     seed: int
     """For ties. The coins cannot be worked out from it."""
 
 
-def _guess(settings: SelectiveRisk, part: Part, content: Content, shuffled: Ints) -> tuple[Guess, Floats]:
+def _guess(settings: SelectiveRisk, part: QuestionState, content: Content, shuffled: Ints) -> tuple[Guess, Floats]:
     """The answers with their risks, and what to order them by."""
     machine = part.inputs.machine
     is_wrong = partial(settings.is_wrong, machine.question)
@@ -74,7 +74,9 @@ def _guess(settings: SelectiveRisk, part: Part, content: Content, shuffled: Ints
     return Guess(plain.label, fitted.risk), plain.risk
 
 
-def _guess_for(settings: SelectiveRisk, part: Part, shuffled: Ints, seed: int) -> tuple[Guess, Floats, Content]:
+def _guess_for(
+    settings: SelectiveRisk, part: QuestionState, shuffled: Ints, seed: int
+) -> tuple[Guess, Floats, Content]:
     """Earlier waves' labels teach too: it learns on one pool of their items and these."""
     if (earlier := part.earlier) is None:
         content = content_for(settings, part.inputs)
@@ -130,7 +132,7 @@ def plan_round(now: Situation, progress: Progress) -> list[Committed]:
     return [replace(each, name=name) for each in records]
 
 
-def _step(now: Situation, risk: Floats, learning: bool) -> tuple[Checking, pacing.Step, int]:
+def _step(now: Situation, risk: Floats, learning: bool) -> tuple[Checking, pacing.RoundSize, int]:
     """The way of checking, this round's step, and the labels that are expected after it."""
     first, found = now.parts[0], np.array([part.found for part in now.parts])
     # An earlier wave's labels say less of this one's risks than its own do.
@@ -141,7 +143,7 @@ def _step(now: Situation, risk: Floats, learning: bool) -> tuple[Checking, pacin
     checking = now.checking or pacing.choose_checking(risk, now.plan.most_wrong, now.alpha, labels, spread=spread)
     rng, place = np.random.default_rng([now.seed, now.number]), now.number + now.plan.dev_round
     if place == 1:
-        step = pacing.Step(0, pacing.pilot(risk.shape[1], rng, spread=spread))
+        step = pacing.RoundSize(0, pacing.pilot(risk.shape[1], rng, spread=spread))
     else:
         step = pacing.step(risk, checking, found, (ROUNDS if learning else PLAIN_ROUNDS) + 1 - place, labels, rng)
     later = pacing.labels_left(risk, checking, found) - len(step.ask) - checking.rate * step.commit

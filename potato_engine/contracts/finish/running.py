@@ -75,7 +75,7 @@ class Finishing(Commitments):
         parts = []
         for number, test, evidence, labels, earlier in peers:
             assert isinstance(test, Finishing)
-            parts.append(planner.Part(number, test.inputs, labels, test.found(evidence), earlier))
+            parts.append(planner.QuestionState(number, test.inputs, labels, test.found(evidence), earlier))
         situation = planner.Situation(
             settings=self.settings,
             plan=self.plan,

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Givens
 from potato_engine.contracts.finish import advice
+from potato_engine.contracts.keep import choice
 from potato_engine.contracts.outlook import Forecast, Outlook, Total
-from potato_engine.contracts.selective_risk import choice
 
 _AS_GOOD = 1.03  # totals this close are within the forecast's error, so the cheaper model wins
 

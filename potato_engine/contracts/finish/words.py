@@ -2,12 +2,12 @@
 
 from potato_engine.answers.question import Question
 from potato_engine.contracts.base import Figures, Words
-from potato_engine.contracts.finish.judge import Counts, Plan
-from potato_engine.contracts.selective_risk.verdict import KeptVerdict
-from potato_engine.contracts.selective_risk.words import amended_claim, ending, meaning_of_wrong
+from potato_engine.contracts.finish.judge import FinishCounts, FinishPlan
+from potato_engine.contracts.keep.verdict import KeptVerdict
+from potato_engine.contracts.keep.words import amended_claim, ending, meaning_of_wrong
 
 
-def finish_words(question: Question, verdict: KeptVerdict[Plan, Counts]) -> Words:
+def finish_words(question: Question, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> Words:
     settings, counts = verdict.settings, verdict.counts
     figures: Figures = {
         "threshold": None,
@@ -26,7 +26,7 @@ def finish_words(question: Question, verdict: KeptVerdict[Plan, Counts]) -> Word
     return Words(claim, assumptions, figures)
 
 
-def _claim(question: Question, verdict: KeptVerdict[Plan, Counts]) -> str:
+def _claim(question: Question, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> str:
     settings, plan, counts = verdict.settings, verdict.plan, verdict.counts
     labelled = f"Label all {plan.pool:,} items"
     if verdict.passed:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Any
 
 from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
-from potato_engine.config.panel import AltTest
-from potato_engine.config.selective_risk import SelectiveRisk
+from potato_engine.config.contracts.panel import AltTest
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.ledger.records import digest
 
 if TYPE_CHECKING:

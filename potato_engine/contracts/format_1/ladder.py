@@ -8,8 +8,8 @@ from pydantic import Field
 
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Mask
-from potato_engine.contracts.selective_risk.contract import SelectiveRiskContract
-from potato_engine.contracts.selective_risk.judge import Plan
+from potato_engine.contracts.keep.contract import SelectiveRiskContract
+from potato_engine.contracts.keep.judge import LadderPlan
 from potato_engine.scoring.cascade import Cascade, Tier
 from potato_engine.scoring.machine import Machine
 from potato_engine.scoring.pooling import Pooled
@@ -77,7 +77,7 @@ class _Scorer(Scorer):
         return Ranking(ranking.label, score, score, ranking.source)
 
 
-class LadderPlan1(Plan):
+class LadderPlan1(LadderPlan):
     states_seen = False
     rule: _Scorer
 

@@ -1,9 +1,9 @@
 """Format 1 compared no classes in an `alt_test`, and no simpler labellers in a `distributional` test."""
 
-from potato_engine.contracts.alt_test.judge import AltPlan
-from potato_engine.contracts.alt_test.planner import AltTestContract
-from potato_engine.contracts.distributional.judge import DistributionPlan
-from potato_engine.contracts.distributional.planner import DistributionalContract
+from potato_engine.contracts.panel.alt_test.judge import AltPlan
+from potato_engine.contracts.panel.alt_test.planner import AltTestContract
+from potato_engine.contracts.panel.distributional.judge import DistributionPlan
+from potato_engine.contracts.panel.distributional.planner import DistributionalContract
 
 
 class AltPlan1(AltPlan):

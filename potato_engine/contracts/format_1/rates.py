@@ -6,15 +6,15 @@ from scipy.optimize import brentq
 from scipy.special import chdtri
 
 from potato_engine.arrays import Floats
-from potato_engine.contracts.cmle.judge import Constrained, Fits
-from potato_engine.contracts.cmle.planner import CmleContract
-from potato_engine.contracts.ppi.contract import PpiContract
-from potato_engine.contracts.ppi.drawn import Drawn
-from potato_engine.contracts.ppi.findings import Figure
-from potato_engine.contracts.ppi.judge import Estimator
+from potato_engine.contracts.survey.cmle.judge import Constrained, Fits
+from potato_engine.contracts.survey.cmle.planner import CmleContract
+from potato_engine.contracts.survey.ppi.contract import PpiContract
+from potato_engine.contracts.survey.ppi.drawn import RateSample
+from potato_engine.contracts.survey.ppi.findings import RateFigure
+from potato_engine.contracts.survey.ppi.judge import Estimator
 from potato_engine.stats.constrained_mle import Likelihood, inside
-from potato_engine.stats.interval import Interval, tail
-from potato_engine.stats.lines import Line
+from potato_engine.stats.kernels.interval import Interval, tail
+from potato_engine.stats.kernels.lines import Line
 
 
 class _Line(Line):
@@ -41,7 +41,7 @@ class _Estimator(Estimator):
         return self.plan.own_sample
 
 
-class _Drawn(Drawn):
+class _Drawn(RateSample):
     estimator_type = _Estimator
     unseen_clusters = 0
 
@@ -54,7 +54,7 @@ class _Constrained(Constrained):
     def _levels(self) -> tuple[float, float]:
         return tail(self.settings.confidence), tail(self.settings.confidence)
 
-    def _free(self, figure: Figure) -> Figure:
+    def _free(self, figure: RateFigure) -> RateFigure:
         return figure
 
     def interval(self, fits: Fits, free: Interval) -> Interval:

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import BaseModel, Field
 
 from potato_engine.arrays import Ints
-from potato_engine.config.panel import PanelSettings
+from potato_engine.config.contracts.panel import PanelSettings
 from potato_engine.contracts.base import CountsT
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence

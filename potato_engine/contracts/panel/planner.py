@@ -8,7 +8,7 @@ from typing import TypeVar
 import numpy as np
 
 from potato_engine.arrays import Ints, Mask
-from potato_engine.config.panel import PanelSettings
+from potato_engine.config.contracts.panel import PanelSettings
 from potato_engine.contracts.base import (
     Advice,
     Contract,

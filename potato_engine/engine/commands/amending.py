@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 
 from potato_engine.contracts import budgeting
 from potato_engine.contracts.claim import Claim
+from potato_engine.engine.certify import planning
+from potato_engine.engine.certify.results import Standing
+from potato_engine.engine.certify.reuse import reusable_sample
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
-from potato_engine.engine.testing import planning
-from potato_engine.engine.testing.results import Standing
-from potato_engine.engine.testing.reuse import reusable_sample
 from potato_engine.errors import LabelError
 from potato_engine.ledger.records import Amended
 

@@ -13,10 +13,10 @@ from potato_engine.engine.session.session import Session
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import Sent
 from potato_engine.sources.base import Progress
-from potato_engine.sources.llm import batch
+from potato_engine.sources.llm.batch import files as batch
+from potato_engine.sources.llm.batch.results import Intake as Intake
+from potato_engine.sources.llm.batch.results import Returned, take_results
 from potato_engine.sources.llm.pending import batches_out
-from potato_engine.sources.llm.results import Intake as Intake
-from potato_engine.sources.llm.results import Returned, take_results
 from potato_engine.sources.llm.source import LlmSource
 from potato_engine.sources.recorded import Job
 from potato_engine.tables.drafts import replacing
@@ -25,7 +25,7 @@ from potato_engine.text import counted, listed, quoted
 if TYPE_CHECKING:
     from openai.types import Batch
 
-    from potato_engine.sources.llm.provider import Provider
+    from potato_engine.sources.llm.batch.provider import Provider
 
 _REQUESTS = Output.marked(
     "an earlier file of requests", rb'(?:\s*{"custom_id":"[0-9a-f-]+","method":"POST",[^\n]*+)*+\s*\Z'
@@ -33,7 +33,7 @@ _REQUESTS = Output.marked(
 _RETRIES = 6
 
 
-class Options(NamedTuple):
+class SubmitOptions(NamedTuple):
     retry_failed: bool
     wait: bool
     cancel: bool
@@ -136,14 +136,14 @@ def batch_release(session: Session, source_id: str | None) -> tuple[int, float]:
 
 
 def batch_submit(
-    session: Session, source_id: str | None, options: Options, progress: Progress, note: Callable[[str], None]
+    session: Session, source_id: str | None, options: SubmitOptions, progress: Progress, note: Callable[[str], None]
 ) -> Submitted:
     """Send the missing requests, or go on with those that are out, and take in the results.
 
     Another batch follows if the model wants other parameters, or if the cap had room for only a part at once.
     """
-    from potato_engine.sources.llm.provider import Provider
-    from potato_engine.sources.llm.sdk import connected
+    from potato_engine.sources.llm.batch.provider import Provider
+    from potato_engine.sources.llm.http.sdk import connected
 
     (retry_failed, wait, cancel), result = options, Submitted()
     adapted: batch.Adapted = {}

@@ -6,10 +6,10 @@ from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
 from potato_engine.config.schemas import Schema
 from potato_engine.contracts.outlook import InHand
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.output.design import design_of
 from potato_engine.engine.session.exposure import may_yet_read
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing.results import Standing
 from potato_engine.errors import LabelError
 from potato_engine.spelling import suggest
 from potato_engine.text import quoted

@@ -7,10 +7,10 @@ import polars as pl
 
 from potato_engine.contracts.claim import Claim
 from potato_engine.contracts.outlook import Forecast, OpenTest, Outlook
+from potato_engine.engine.certify import planning
 from potato_engine.engine.commands.sources import calls
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing import planning
 from potato_engine.errors import LabelError
 
 

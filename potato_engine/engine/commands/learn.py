@@ -4,8 +4,8 @@ import threading
 from concurrent.futures import Future
 
 from potato_engine.contracts.base import RoundPlanner
+from potato_engine.engine.certify import planning, rounds
 from potato_engine.engine.session.session import Session
-from potato_engine.engine.testing import planning, rounds
 from potato_engine.ledger.records import Committed
 from potato_engine.sources.base import Progress
 

@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from potato_engine.arrays import Ints, Mask
+from potato_engine.engine.certify import dev_set, planning
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.commands import learn
 from potato_engine.engine.commands.amending import allow_new_tests, amend, price
 from potato_engine.engine.commands.rewording import declare_same_meaning
@@ -15,8 +17,6 @@ from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.waves import WavePool
-from potato_engine.engine.testing import dev_set, planning
-from potato_engine.engine.testing.results import Standing
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.records import Ran, Retried
 from potato_engine.sources import embeddings
@@ -27,7 +27,7 @@ Wanted = Mapping[tuple[str, str], Ints]
 """Rows, by question and source."""
 
 
-class Options(NamedTuple):
+class RunOptions(NamedTuple):
     dev: bool
     new_test: bool
     retry_failed: bool
@@ -36,7 +36,7 @@ class Options(NamedTuple):
     anyway: bool
 
 
-def run(session: Session, options: Options, progress: Progress, note: Callable[[str], None]) -> None:
+def run(session: Session, options: RunOptions, progress: Progress, note: Callable[[str], None]) -> None:
     if options.dev and options.new_test:
         raise LabelError("--dev starts no test, so it does not go with --new-test. Use one of them.")
     if options.amend and (options.dev or options.new_test):
@@ -53,7 +53,7 @@ def run(session: Session, options: Options, progress: Progress, note: Callable[[
 
 
 def _answer_and_plan(
-    session: Session, wave: WavePool, options: Options, progress: Progress, note: Callable[[str], None]
+    session: Session, wave: WavePool, options: RunOptions, progress: Progress, note: Callable[[str], None]
 ) -> None:
     dev, new_test, retry_failed = options.dev, options.new_test, options.retry_failed
     with session.writing(wave) as writer:

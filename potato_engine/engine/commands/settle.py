@@ -2,11 +2,11 @@
 
 from contextlib import suppress
 
+from potato_engine.engine.certify import planning, results
 from potato_engine.engine.output import history
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.status import builder, stored
 from potato_engine.engine.summary import Summary
-from potato_engine.engine.testing import planning, results
 from potato_engine.errors import LabelError
 from potato_engine.tables.drafts import replacing
 

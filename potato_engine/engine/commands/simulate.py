@@ -13,6 +13,8 @@ from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.schemas import Schema
 from potato_engine.contracts.base import Advice, Figures
 from potato_engine.contracts.claim import Claim
+from potato_engine.engine.certify import intake, planning, rounds
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.commands.learn import silent
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.run import ask, embed, pool_needs, rows_of
@@ -24,8 +26,6 @@ from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.tasks import Label
-from potato_engine.engine.testing import intake, planning, rounds
-from potato_engine.engine.testing.results import Standing
 from potato_engine.errors import LabelError
 from potato_engine.ledger.store import Ledger
 from potato_engine.sources.base import Progress

@@ -8,13 +8,13 @@ import polars as pl
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.base import Stratified
+from potato_engine.engine.certify.results import Result
+from potato_engine.engine.certify.superseded import rows_since, standings_of
 from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported
 from potato_engine.engine.output.table import label_frame
 from potato_engine.engine.session.setup import Key
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing.results import Result
-from potato_engine.engine.testing.superseded import rows_since, standings_of
 from potato_engine.guarantee.order import Sample
 
 COLUMNS = ("purpose", "stratum", "inclusion_probability", "blind_label")
@@ -22,7 +22,7 @@ _OF_SPLIT = {"dev": "dev", "cert": "test", "rest": "rest", "applied": "rest", "a
 
 
 @dataclass(frozen=True)
-class Design:
+class SampleDesign:
     """A probability sample whose rows have all been to people. Each array has a value for every row of the pool."""
 
     stratum: Ints
@@ -41,7 +41,7 @@ class Design:
         return bool(self.stratum.min() >= 0)
 
 
-def design_of(view: View, schema: str) -> Design | None:
+def design_of(view: View, schema: str) -> SampleDesign | None:
     """Of the samples of a schema's tests, the largest that covers the pool.
 
     Two samples are not joined: the chance of being in either is not known exactly. A ladder reads on for as long as it
@@ -51,7 +51,7 @@ def design_of(view: View, schema: str) -> Design | None:
     return max(found, key=lambda each: (each.covers_pool, len(each.rows)), default=None)
 
 
-def _designs(view: View, schema: str) -> Iterator[Design | None]:
+def _designs(view: View, schema: str) -> Iterator[SampleDesign | None]:
     for standing in (each for each in standings_of(view) if each.claim.question.schema == schema):
         claim = standing.claim
         if not standing.view.asks_as_tested(claim):
@@ -62,14 +62,14 @@ def _designs(view: View, schema: str) -> Iterator[Design | None]:
             running = result.running
             sample = running.sample
             if sample.own:
-                design: Design | None = _own(sample)
+                design: SampleDesign | None = _own(sample)
             else:
                 drawn = running.test.sampled()
                 design = drawn and _stratified(drawn, running.evidence.labelled)
             yield design and _on_todays_pool(design, result, view.tallies[claim.question.name].evidence.labelled)
 
 
-def _stratified(drawn: Stratified, labelled: Mask) -> Design | None:
+def _stratified(drawn: Stratified, labelled: Mask) -> SampleDesign | None:
     stratum, rows = drawn
     sizes, probability = np.bincount(stratum[stratum >= 0]), np.full(len(stratum), np.nan)
     for index in np.flatnonzero(sizes).tolist():
@@ -78,10 +78,10 @@ def _stratified(drawn: Stratified, labelled: Mask) -> Design | None:
         if not len(read):
             return None
         probability[read] = len(read) / sizes[index]
-    return Design(stratum, probability, bool(labelled[rows].all()))
+    return SampleDesign(stratum, probability, bool(labelled[rows].all()))
 
 
-def _own(sample: Sample) -> Design:
+def _own(sample: Sample) -> SampleDesign:
     size = len(sample.fresh)
     weights = np.ones(len(sample.order)) if sample.weights is None else sample.weights[sample.order]
     # Weights that add up to the pool, as nearly as chance allows, give true probabilities. Others are relative.
@@ -89,17 +89,17 @@ def _own(sample: Sample) -> Design:
         weights = weights * size / weights.sum()
     probability = np.full(size, np.nan)
     probability[sample.order] = 1 / np.maximum(weights, 1)
-    return Design(np.zeros(size, dtype=np.int64), probability, True)
+    return SampleDesign(np.zeros(size, dtype=np.int64), probability, True)
 
 
-def _on_todays_pool(design: Design, result: Result, labelled: Mask) -> Design | None:
+def _on_todays_pool(design: SampleDesign, result: Result, labelled: Mask) -> SampleDesign | None:
     """Unchanged rows keep the chance that they had. New and edited ones are a stratum that people label whole."""
     if (change := result.change) is None:
         return design
     if not labelled[change.changed].all():
         return None
     stratum = np.where(change.changed, design.stratum.max() + 1, design.stratum[change.old_row])
-    return Design(stratum, np.where(change.changed, 1, design.probability[change.old_row]), design.complete)
+    return SampleDesign(stratum, np.where(change.changed, 1, design.probability[change.old_row]), design.complete)
 
 
 def _blind_labels(tally: QuestionTally) -> Exported:

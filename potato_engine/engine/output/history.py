@@ -5,12 +5,12 @@ from typing import TypedDict
 import numpy as np
 
 from potato_engine.answers.question import Question
+from potato_engine.engine.certify import dev_set, planning
 from potato_engine.engine.output.versions import what_changed
 from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
-from potato_engine.engine.testing import dev_set, planning
 from potato_engine.ledger.records import Trial
 
 
@@ -41,7 +41,7 @@ class TestReport(TypedDict):
     versions: dict[str, str]
 
 
-class History(TypedDict):
+class Tries(TypedDict):
     trials: list[TrialReport]
     tests: list[TestReport]
 
@@ -66,7 +66,7 @@ def record_trials(writer: Writer) -> None:
     writer.record_trials(trials)
 
 
-def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> History:
+def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> Tries:
     index, keys = view.index, {claim.key for claim in view.setup.claims}
     tests = []
     for test in index.tests.values():
@@ -86,7 +86,7 @@ def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> History
                     versions=test.versions,
                 )
             )
-    return History(
+    return Tries(
         trials=[report for name in view.setup.inputs for report in _trials(view, name, trials, recipes)], tests=tests
     )
 

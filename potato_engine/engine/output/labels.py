@@ -10,9 +10,9 @@ from potato_engine.arrays import Floats, Ints
 from potato_engine.config.schemas import Schema
 from potato_engine.contracts.base import Kept
 from potato_engine.contracts.inputs import Inputs
+from potato_engine.engine.certify.results import Result
+from potato_engine.engine.certify.superseded import keepers
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing.results import Result
-from potato_engine.engine.testing.superseded import keepers
 from potato_engine.guarantee.ladder import common_cuts
 
 NOBODY = -2

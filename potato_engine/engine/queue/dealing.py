@@ -5,13 +5,13 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
+from potato_engine.engine.certify import intake, planning, rounds
 from potato_engine.engine.queue import needs, twins
 from potato_engine.engine.queue.needs import Need
 from potato_engine.engine.queue.rest import rest_needs
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.tasks import ANONYMOUS
-from potato_engine.engine.testing import intake, planning, rounds
 from potato_engine.ledger.records import digest
 from potato_engine.text import fold
 

@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from potato_engine.arrays import Ints
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.output.labels import NOBODY, exported_labels
 from potato_engine.engine.queue.needs import Need, voters
 from potato_engine.engine.session.setup import Key
 from potato_engine.engine.session.view import View
-from potato_engine.engine.testing.results import Standing
 from potato_engine.guarantee.admit import Split
 from potato_engine.guarantee.votes import SPARE_VOTES
 

@@ -6,8 +6,8 @@ from copy import deepcopy
 from hashlib import sha256
 from pathlib import Path
 
-from potato_engine.config.document import as_yaml
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.document import as_yaml
+from potato_engine.config.loading.load import load_config
 from potato_engine.config.model import Config
 from potato_engine.engine.session.files import Output, check_output
 from potato_engine.errors import LabelError
@@ -28,7 +28,7 @@ _OURS = Output.marked(
 )
 
 
-class Given:
+class GivenProject:
     def __init__(self, settings: Mapping[str, object], data: object, path: Path | None) -> None:
         """Without a `path`, the config is in the working folder, named after the task or else its schemas."""
         config = load_config(path or Path("config.yaml"), settings, has_data=data is not None)

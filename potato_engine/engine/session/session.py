@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from potato_engine.config.load import load_config
+from potato_engine.config.loading.load import load_config
 from potato_engine.config.model import Config
 from potato_engine.engine.session.earlier_waves import OtherWaves
 from potato_engine.engine.session.files import input_files
@@ -32,7 +32,7 @@ from potato_engine.tables.pool import Pool
 if TYPE_CHECKING:
     from filelock import BaseFileLock
 
-    from potato_engine.engine.session.given import Given
+    from potato_engine.engine.session.given import GivenProject
 
 
 class Session:
@@ -49,7 +49,7 @@ class Session:
     stamps: Stamps
     """Of every file that today's results rest on, taken before it was read."""
 
-    def __init__(self, path: Path, given: "Given | None" = None) -> None:
+    def __init__(self, path: Path, given: "GivenProject | None" = None) -> None:
         self.path, self.given = path, given
         self.folder = StateFolder.of(path)
         if given or path.is_file():

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field, replace
 from potato_engine.contracts import budgeting, format_1
 from potato_engine.contracts.base import Advice
 from potato_engine.contracts.claim import Claim
+from potato_engine.engine.certify import planning
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.output.labels import rules_for
 from potato_engine.engine.queue import needs
 from potato_engine.engine.session.view import View
@@ -13,20 +15,18 @@ from potato_engine.engine.status.agreement import agreement_warning
 from potato_engine.engine.status.changes import ways_forward
 from potato_engine.engine.steps import Action
 from potato_engine.engine.summary import ContractReport, PeopleReport
-from potato_engine.engine.testing import planning
-from potato_engine.engine.testing.results import Standing
 from potato_engine.text import counted
 
 
 @dataclass(frozen=True)
-class Line:
+class StatusLine:
     advice: Advice
     action: Action = "none"
     """What the claim waits for, if that is not labelling."""
     changed: list[str] = field(default_factory=list)
 
 
-def line_for(standing: Standing, dev: int) -> Line:
+def line_for(standing: Standing, dev: int) -> StatusLine:
     """`dev` is the number of dev labels that are still wanted."""
     if standing.state == "stale":
         return _stale(standing)
@@ -70,7 +70,7 @@ def line_for(standing: Standing, dev: int) -> Line:
             f"{counted(waiting, 'skipped or tied item', 'counts', 'count')} against the claim until "
             "another person, named with --annotator, settles it."
         )
-    return Line(replace(standing.advice, message=" ".join(filter(None, parts))), action)
+    return StatusLine(replace(standing.advice, message=" ".join(filter(None, parts))), action)
 
 
 def _price(view: View, claim: Claim) -> str:
@@ -87,7 +87,7 @@ def _likely_labels(view: View, claim: Claim) -> int:
     return min(default if affordable is None else affordable, most)
 
 
-def _stale(standing: Standing) -> Line:
+def _stale(standing: Standing) -> StatusLine:
     view, claim = standing.view, standing.claim
     lineage, affordable = view.lineages.tests(claim.question.name, claim.kind), view.affordable()
     key = (standing.amendable.standing.claim if standing.amendable else claim).key
@@ -102,7 +102,7 @@ def _stale(standing: Standing) -> Line:
             standing, earlier, _price(view, claim), budgeting.default_labels(view.setup, [claim])
         )
         message = f"Changed since test {last.number}: {', '.join(changed)}. {message}"
-        return Line(Advice(False, message, _likely_labels(view, claim)), "amend" if cheaper else action, changed)
+        return StatusLine(Advice(False, message, _likely_labels(view, claim)), "amend" if cheaper else action, changed)
     if not changed and (view.lineages.is_overspent(last) or last.id in view.index.displaced):
         cause = (
             f"Test {last.number} was planned without knowing of another that had begun, and its plan needs more of the "
@@ -126,20 +126,20 @@ def _stale(standing: Standing) -> Line:
     few = affordable is not None and affordable < budgeting.default_labels(view.setup, [claim]) // 4
     if few and changed != ["contract"]:
         message += f" It needs fresh labels and the budget has {affordable:,} left: raise budgets.human_labels."
-    return Line(Advice(False, message, _likely_labels(view, claim)), action, changed)
+    return StatusLine(Advice(False, message, _likely_labels(view, claim)), action, changed)
 
 
-def _unplanned(view: View, claim: Claim, dev: int) -> Line:
+def _unplanned(view: View, claim: Claim, dev: int) -> StatusLine:
     likely = _likely_labels(view, claim)
     if dev:
         goal = "to score the answers" if view.in_dev_mode else "to plan the test with"
-        return Line(Advice(False, f"First {counted(dev, 'dev label')}, {goal}.", max(likely, dev), dev, dev))
+        return StatusLine(Advice(False, f"First {counted(dev, 'dev label')}, {goal}.", max(likely, dev), dev, dev))
     lacks = "Machine answers are missing: `label run` asks for them, then plans the test."
     if claim.question.name in view.setup.fixed:
         lacks = "Not planned yet: `label run` plans the test, and labels count from then on."
     if view.in_dev_mode:
         lacks = "No test yet. `label review` shows the dev mistakes; edit the prompt and repeat --dev, or go on."
-    return Line(Advice(False, lacks, likely), "run")
+    return StatusLine(Advice(False, lacks, likely), "run")
 
 
 def warnings_of(view: View, standings: Sequence[Standing], people: PeopleReport) -> Iterator[str]:

@@ -10,6 +10,9 @@ from typing import cast
 import numpy as np
 
 from potato_engine.contracts.words import wording_digest
+from potato_engine.engine.certify import dev_set, planning
+from potato_engine.engine.certify.results import Standing, cert_labels
+from potato_engine.engine.certify.superseded import as_it_stood, on_todays_rows, standings_of
 from potato_engine.engine.output import table
 from potato_engine.engine.output.waves import export_frame
 from potato_engine.engine.queue import needs
@@ -38,10 +41,7 @@ from potato_engine.engine.summary import (
     WordingEdit,
     joint_confidence,
 )
-from potato_engine.engine.testing import dev_set, planning
-from potato_engine.engine.testing.results import Standing, cert_labels
-from potato_engine.engine.testing.superseded import as_it_stood, on_todays_rows, standings_of
-from potato_engine.guarantee.votes import Given
+from potato_engine.guarantee.votes import StoredLabel
 from potato_engine.ledger.records import Planned
 from potato_engine.text import quoted
 from potato_engine.version import __version__
@@ -129,7 +129,7 @@ def _of_wave(name: str, view: View, contracts: list[ContractReport]) -> WaveRepo
     )
 
 
-def _contract(standing: Standing, line: advice.Line) -> ContractReport:
+def _contract(standing: Standing, line: advice.StatusLine) -> ContractReport:
     view, claim, result, state = standing.view, standing.claim, standing.result, standing.state
     share, records = planning.next_share(view, claim), view.lineages.tests(claim.question.name, claim.kind)
     planned, words = standing.running and standing.running.record, result.words if result else None
@@ -250,7 +250,7 @@ def _sources(view: View) -> Iterator[SourceReport]:
 
 
 def _people(view: View) -> PeopleReport:
-    given: defaultdict[str, list[Given]] = defaultdict(list)
+    given: defaultdict[str, list[StoredLabel]] = defaultdict(list)
     for items in view.index.opinions.values():
         for opinions in items.values():
             for name, opinion in opinions.items():

@@ -1,7 +1,7 @@
 """What status says of rows that have changed since a test, and of each way forward."""
 
+from potato_engine.engine.certify.results import Earlier, Standing
 from potato_engine.engine.session.change import Change
-from potato_engine.engine.testing.results import Earlier, Standing
 from potato_engine.text import counted, listed
 
 _NAMED = 5

@@ -3,11 +3,11 @@
 import time
 from collections.abc import Mapping, Sequence
 
+from potato_engine.engine.certify import dev_set, planning, rounds
+from potato_engine.engine.certify.results import Standing
 from potato_engine.engine.queue import dealing, needs
 from potato_engine.engine.session.view import View
 from potato_engine.engine.steps import Action, NextStep, step
-from potato_engine.engine.testing import dev_set, planning, rounds
-from potato_engine.engine.testing.results import Standing
 
 
 def next_step(view: View, standings: Sequence[Standing], awaited: set[Action], dev: int) -> NextStep:

@@ -16,7 +16,7 @@ from potato_engine.errors import LabelError
 from potato_engine.people.display import IMAGE_TYPES
 from potato_engine.people.store import OWNER, Store
 from potato_engine.people.web.exchange import Exchange
-from potato_engine.people.web.guard import Guard, not_found
+from potato_engine.people.web.guard import RequestGuard, not_found
 from potato_engine.people.web.messages import Sync
 from potato_engine.people.web.owner import OwnerPage
 from potato_engine.people.web.worker import Worker, report
@@ -93,7 +93,7 @@ def create_app(worker: Worker, exchange: Exchange, owner_page: OwnerPage, links:
     ]
     app = Starlette(routes=routes, lifespan=lifespan, max_body_size=_LARGEST_BODY)
     app.router.redirect_slashes = False
-    return Guard(app, links)
+    return RequestGuard(app, links)
 
 
 def _route(method: str, path: str, handler: Handler, *, for_owner: bool | None = False) -> Route:

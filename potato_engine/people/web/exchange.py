@@ -15,10 +15,10 @@ from msgspec.structs import replace
 
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.tasks import Label, Task
-from potato_engine.people.display import INLINE_IMAGE, Part, image_file, pieces
+from potato_engine.people.display import INLINE_IMAGE, Passage, image_file, pieces
 from potato_engine.people.shortcuts import shortcuts
 from potato_engine.people.sitting import Room, history
-from potato_engine.people.web.messages import Card, Choice, Feedback, Form, Queue, Reply, Setup, Sync
+from potato_engine.people.web.messages import Card, Feedback, Form, FormChoice, PageReply, PageSetup, Queue, Sync
 from potato_engine.text import quoted
 
 AHEAD = 3
@@ -100,7 +100,7 @@ class Exchange:
         self._schemas = {schema.name: schema for schema in desk.schemas}
         forms, wordings = [_form(each) for each in desk.schemas], dict(desk.wordings)
         version = sha256(msgspec.json.encode([forms, wordings])).hexdigest()[:16]
-        self._setup = Setup(desk.title, desk.instructions, "", forms, wordings, version)
+        self._setup = PageSetup(desk.title, desk.instructions, "", forms, wordings, version)
 
     def _read(self, requests: Sequence[tuple[str, Sync]]) -> tuple[list[Label], list[list[str]], set[tuple[str, str]]]:
         """The labels to record, for each request why any of its replies were refused, and the keys of the others."""
@@ -121,7 +121,7 @@ class Exchange:
                     refused[-1].append(str(error))
         return labels, refused, taken
 
-    def _take(self, name: str, reply: Reply, known: set[str]) -> list[Label]:
+    def _take(self, name: str, reply: PageReply, known: set[str]) -> list[Label]:
         if reply.practice and reply.id not in self._practice.exercises:
             return []
         if not (
@@ -163,7 +163,7 @@ class Exchange:
             cards.append(replace(card, values=dict(each.values), undo_seconds=int(each.undo_ends - time.time())))
         return cards
 
-    def parts(self, name: str, task: Task, *, practice: bool = False) -> list[Part]:
+    def parts(self, name: str, task: Task, *, practice: bool = False) -> list[Passage]:
         """The item as this person's page draws it. No path is sent, since files are often named after their class."""
         parts = self._room.lay_out(task)
         for number, piece in enumerate(pieces(parts)):
@@ -200,6 +200,6 @@ def _report_missing(path: str) -> None:
 
 def _form(schema: Schema) -> Form:
     keys = shortcuts(schema) or [""] * len(schema.choices)
-    choices = [Choice(*each) for each in zip(schema.choices, schema.hints, keys, strict=True)]
+    choices = [FormChoice(*each) for each in zip(schema.choices, schema.hints, keys, strict=True)]
     scale = schema.type.ordered and bool(choices)
     return Form(schema.name, schema.description, choices, schema.multiple, schema.max_selections, scale, schema.bounds)

@@ -37,7 +37,7 @@ def not_found() -> HTMLResponse:
     return HTMLResponse(_NOT_FOUND, 404, {"content-security-policy": _STYLE_POLICY})
 
 
-class Guard:
+class RequestGuard:
     """Lets a request in only if its path starts with a live token, and sets `request.state.name` to the bearer."""
 
     def __init__(self, app: ASGIApp, store: Store) -> None:

@@ -4,14 +4,14 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from potato_engine.engine.testing.intake import UNDO_SECONDS
-from potato_engine.people.display import Part
+from potato_engine.engine.certify.intake import UNDO_SECONDS
+from potato_engine.people.display import Passage
 from potato_engine.people.sitting import LATE_UNDO
 
 LONGEST_NOTE = 2_000
 
 
-class Choice(Struct):
+class FormChoice(Struct):
     name: str
     hint: str
     key: str
@@ -22,14 +22,14 @@ class Form(Struct):
 
     name: str
     description: str
-    choices: list[Choice]
+    choices: list[FormChoice]
     multiple: bool
     most: int | None
     scale: bool
     bounds: tuple[float, float] | None
 
 
-class Setup(Struct):
+class PageSetup(Struct):
     title: str
     instructions: str
     annotator: str
@@ -55,7 +55,7 @@ class Card(Struct, omit_defaults=True):
     ticket: str
     """Proves that the server handed this item to this person, also after a restart."""
     content: str
-    parts: list[Part]
+    parts: list[Passage]
     practice: Feedback | None = None
     values: dict[str, str | None] | None = None
     """This person's own labels, on a card that is sent for undo."""
@@ -63,7 +63,7 @@ class Card(Struct, omit_defaults=True):
     """How long it is until a change to them is a correction."""
 
 
-class Reply(Struct):
+class PageReply(Struct):
     """A person's labels for one card."""
 
     id: str
@@ -84,7 +84,7 @@ class Reply(Struct):
 class Sync(Struct):
     """The page sends its unacknowledged replies, and asks for what comes next."""
 
-    replies: list[Reply] = []
+    replies: list[PageReply] = []
     holding: list[tuple[str, str]] = []
     """The id and content of each card that need not be sent again."""
     version: str | None = None
@@ -101,6 +101,6 @@ class Queue(Struct, omit_defaults=True):
     left: int
     people: int
     """How many are labelling at the moment."""
-    setup: Setup | None = None
+    setup: PageSetup | None = None
     """Sent if the page's is out of date. It then starts afresh from these cards and this `history`."""
     history: list[Card] | None = None

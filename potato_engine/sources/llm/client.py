@@ -7,13 +7,13 @@ from collections import deque
 from contextlib import suppress
 from time import monotonic
 
-from potato_engine.sources.llm.faults import FaultError, Kind
+from potato_engine.sources.llm.http.faults import FaultError, Kind
+from potato_engine.sources.llm.http.pacing import Pacer
+from potato_engine.sources.llm.http.transport import Transport
 from potato_engine.sources.llm.journal import Journal
-from potato_engine.sources.llm.pacing import Pacer
 from potato_engine.sources.llm.prompt import Chat
-from potato_engine.sources.llm.replies import Reply
+from potato_engine.sources.llm.read.replies import Reply
 from potato_engine.sources.llm.request import Requests
-from potato_engine.sources.llm.transport import Transport
 from potato_engine.sources.llm.unfit import UnfitError
 
 FIRST_WAIT, LONGEST_WAIT = 0.1, 8.0

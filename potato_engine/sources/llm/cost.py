@@ -3,8 +3,8 @@
 import re
 from dataclasses import dataclass
 
-from potato_engine.config.sources import Price
-from potato_engine.sources.llm.replies import Usage
+from potato_engine.config.sources.kinds import Price
+from potato_engine.sources.llm.read.replies import Usage
 
 _IMAGE_TOKENS = 50_000
 """More than any image is billed as: gpt-4o-mini's largest is 48,169."""

@@ -6,9 +6,9 @@ No change here enters a recipe, since none changes the question.
 import logging
 import re
 
-from potato_engine.sources.llm.faults import FaultError
+from potato_engine.sources.llm.http.faults import FaultError
+from potato_engine.sources.llm.http.servers import DIALECTS, dialect
 from potato_engine.sources.llm.prompt import Prompt
-from potato_engine.sources.llm.servers import DIALECTS, dialect
 from potato_engine.text import quoted
 
 ROOM_TO_THINK = 2048

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 
 from potato_engine.answers.question import Question
 from potato_engine.config.model import Config
-from potato_engine.config.sources import Example, LlmSettings
+from potato_engine.config.sources.kinds import Example, LlmSettings
 from potato_engine.sources.llm import images
-from potato_engine.sources.llm.servers import DIALECTS
-from potato_engine.sources.llm.wording import Vocabulary
+from potato_engine.sources.llm.http.servers import DIALECTS
+from potato_engine.sources.llm.read.vocabulary import Vocabulary
 from potato_engine.spelling import matching, suggest
 from potato_engine.tables.pool import Pool
 from potato_engine.text import listed, quoted

@@ -9,12 +9,12 @@ import msgspec
 from potato_engine.errors import EndpointError
 from potato_engine.ledger.records import Call
 from potato_engine.sources.llm.cost import Meter
-from potato_engine.sources.llm.faults import FaultError
+from potato_engine.sources.llm.http.faults import FaultError
+from potato_engine.sources.llm.http.servers import excerpt, scrub
 from potato_engine.sources.llm.parameters import Parameters
 from potato_engine.sources.llm.prompt import Chat, Prompt
-from potato_engine.sources.llm.reading import PROMPT_CUT, Answer, Reader
-from potato_engine.sources.llm.replies import Reply
-from potato_engine.sources.llm.servers import excerpt, scrub
+from potato_engine.sources.llm.read.reading import PROMPT_CUT, Answer, Reader
+from potato_engine.sources.llm.read.replies import Reply
 from potato_engine.sources.recorded import Item
 
 _KEPT = 20_000

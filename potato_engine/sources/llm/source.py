@@ -14,17 +14,17 @@ import polars as pl
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Ints
 from potato_engine.config.model import Config
-from potato_engine.config.sources import LlmSettings
+from potato_engine.config.sources.kinds import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import AnswerStore, Sent
 from potato_engine.ledger.records import Call
 from potato_engine.sources.base import Progress
 from potato_engine.sources.llm import images
 from potato_engine.sources.llm.cost import Meter
+from potato_engine.sources.llm.http.servers import DIALECTS, Address, dialect, resolve, secrets, sends_key
 from potato_engine.sources.llm.pending import batches_out
 from potato_engine.sources.llm.prompt import Prompt
 from potato_engine.sources.llm.request import Requests
-from potato_engine.sources.llm.servers import DIALECTS, Address, dialect, resolve, secrets, sends_key
 from potato_engine.sources.llm.unfit import REMEDIES, UnfitError
 from potato_engine.sources.recorded import Job, Recipe, RecordedSource
 from potato_engine.tables.pool import Pool
@@ -224,7 +224,7 @@ class LlmSource(RecordedSource):
         except EndpointError as error:
             more = " The answers so far are kept." if tally.done or job.index.asked.any() else ""
             if isinstance(error, UnfitError) and error.lacks_model:
-                from potato_engine.sources.llm.sdk import nearest_model
+                from potato_engine.sources.llm.http.sdk import nearest_model
 
                 more = nearest_model(self.settings) + more
             error.args = (f"{error}{more}",)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from potato_engine.errors import EndpointError
 from potato_engine.ledger.records import Call
-from potato_engine.sources.llm import reading
+from potato_engine.sources.llm.read import reading
 from potato_engine.text import printable
 
 _OTHER_METHOD = "Use a model that gives logprobs, or set confidence: k_sample or confidence: verbalized"

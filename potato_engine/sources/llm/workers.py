@@ -14,15 +14,15 @@ from typing import Any
 
 from potato_engine.ledger.records import Call
 from potato_engine.sources.llm.client import Client, StoppedError
-from potato_engine.sources.llm.faults import FaultError
+from potato_engine.sources.llm.http.faults import FaultError
+from potato_engine.sources.llm.http.pacing import Pacer
+from potato_engine.sources.llm.http.servers import Address
+from potato_engine.sources.llm.http.transport import Transport
 from potato_engine.sources.llm.journal import Journal
-from potato_engine.sources.llm.pacing import Pacer
 from potato_engine.sources.llm.prompt import UnaskableError
-from potato_engine.sources.llm.reading import CUT_OFF, NO_LOGPROBS, REFUSED
-from potato_engine.sources.llm.replies import Reply
+from potato_engine.sources.llm.read.reading import CUT_OFF, NO_LOGPROBS, REFUSED
+from potato_engine.sources.llm.read.replies import Reply
 from potato_engine.sources.llm.request import Requests
-from potato_engine.sources.llm.servers import Address
-from potato_engine.sources.llm.transport import Transport
 from potato_engine.sources.llm.unfit import FIRST_ITEMS, PROBES, UnfitError, is_all_in_vain, is_hopeless, unfit
 from potato_engine.sources.recorded import Item
 from potato_engine.text import counted

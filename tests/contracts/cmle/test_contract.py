@@ -5,7 +5,7 @@ import pytest
 from scipy.stats import binomtest
 
 from benchmarks.rate_pools import Case, judged
-from potato_engine.contracts.cmle.planner import CmleContract
+from potato_engine.contracts.survey.cmle.planner import CmleContract
 from potato_engine.errors import LabelError
 from tests.support.lab import Lab
 
@@ -77,7 +77,7 @@ def test_a_bound_with_no_clear_meaning_is_refused(tmp_path, keys, message):
 
 
 def test_a_plan_that_is_not_one_uniform_sample_is_refused(monkeypatch):
-    monkeypatch.setattr("potato_engine.config.ppi._Uniform.uniform", False)
+    monkeypatch.setattr("potato_engine.config.contracts.ppi._Uniform.uniform", False)
     with pytest.raises(ValueError, match="does not fit the contract"):
         Case(CASE.frame, CASE.schema).run([JUDGE | RIGHT | ACCEPTED], 400, 0)
 

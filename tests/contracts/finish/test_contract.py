@@ -7,7 +7,7 @@ import pytest
 
 from potato_engine import LabelError, Project
 from potato_engine.contracts.finish import planner
-from potato_engine.report.recompute import recompute, redraw
+from potato_engine.report.checking.recompute import recompute, redraw
 from tests.support.lab import ACCURACY, SHARE, Lab, other, read_csv
 
 FINISH = ACCURACY | {"scope": "dataset", "error": 0.05}

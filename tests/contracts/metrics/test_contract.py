@@ -8,7 +8,7 @@ from benchmarks.rate_pools import Case, judged
 from benchmarks.validity import figures, is_over
 from potato_engine.errors import LabelError
 from potato_engine.report.verify import verify
-from potato_engine.stats.quality import Key
+from potato_engine.stats.kernels.quality import Key
 from tests.support.lab import Lab, other
 
 QUALITY = {"id": "quality", "kind": "metrics"}

@@ -6,8 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.rate_pools import Case, judged
-from potato_engine.contracts.ppi.plan import Plan
-from potato_engine.contracts.ppi.planner import Planner, allocate
+from potato_engine.contracts.survey.ppi.plan import RatePlan
+from potato_engine.contracts.survey.ppi.planner import Planner, allocate
 from potato_engine.guarantee.order import Sample
 from tests.support.lab import SHARE, Lab
 
@@ -87,9 +87,9 @@ def test_an_allocation_uses_every_label_within_each_regions_limits(regions, fill
 
 @pytest.mark.parametrize(("handed_out", "edition"), [(False, 3), (True, None)])
 def test_a_plan_of_the_first_release_is_made_again_unless_a_sheet_of_it_is_out(tmp_path, handed_out, edition):
-    lab, dump = Lab(tmp_path, contracts=[SHARE], budget=60), Plan.model_dump_json
+    lab, dump = Lab(tmp_path, contracts=[SHARE], budget=60), RatePlan.model_dump_json
     with pytest.MonkeyPatch.context() as first_release:
-        first_release.setattr(Plan, "model_dump_json", lambda plan: dump(plan, exclude={"edition"}))
+        first_release.setattr(RatePlan, "model_dump_json", lambda plan: dump(plan, exclude={"edition"}))
         first_release.setattr("potato_engine.contracts.format_1.gives_way", lambda *_: False)
         lab.run()
         if handed_out:

@@ -11,7 +11,7 @@ import aiohttp
 import pytest
 
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm import sdk
+from potato_engine.sources.llm.http import sdk
 from tests.support.mock_server import Response, completion, error, serving, token
 from tests.support.sources import rig
 

@@ -18,9 +18,10 @@ import numpy as np
 import pytest
 
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm import client, faults
-from potato_engine.sources.llm.faults import Kind
-from potato_engine.sources.llm.faults import classify as classify_fault
+from potato_engine.sources.llm import client
+from potato_engine.sources.llm.http import faults
+from potato_engine.sources.llm.http.faults import Kind
+from potato_engine.sources.llm.http.faults import classify as classify_fault
 from tests.support.mock_server import TIMED_OUT, Model, Response, classify, completion, error, expected, serving, token
 from tests.support.sources import Rig, rig, texts, write_project
 

@@ -6,7 +6,7 @@ from collections import deque
 
 import pytest
 
-from potato_engine.sources.llm.pacing import Pacer
+from potato_engine.sources.llm.http.pacing import Pacer
 
 
 def simulate(latency, slots, *, reject=False, ceiling=None, timeout=60, seconds=30, stray=0.0):

@@ -9,10 +9,10 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from potato_engine.answers.question import Question
-from potato_engine.config.sources import Confidence
-from potato_engine.sources.llm.reading import Reader
-from potato_engine.sources.llm.replies import decode
-from potato_engine.sources.llm.wording import Vocabulary
+from potato_engine.config.sources.kinds import Confidence
+from potato_engine.sources.llm.read.reading import Reader
+from potato_engine.sources.llm.read.replies import decode
+from potato_engine.sources.llm.read.vocabulary import Vocabulary
 from tests.support.mock_server import completion, token
 
 SENTIMENT = ("positive", "negative")

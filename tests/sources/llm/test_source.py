@@ -9,9 +9,9 @@ from openai.types.chat import ChatCompletion
 from openai.types.chat.completion_create_params import CompletionCreateParamsNonStreaming
 from pydantic import TypeAdapter
 
-from potato_engine.config.sources import LlmSettings
+from potato_engine.config.sources.kinds import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.sources.llm.servers import dialect, resolve
+from potato_engine.sources.llm.http.servers import dialect, resolve
 from tests.support.mock_server import Response, classify, completion, error, expected, serving, token
 from tests.support.sources import rig, texts
 

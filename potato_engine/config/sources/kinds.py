@@ -1,0 +1,250 @@
+"""The keys of each kind of source."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+
+from potato_engine.config.base import Section, SourceSettings
+from potato_engine.config.sources.given import ColumnsSettings, StaticSettings
+from potato_engine.config.sources.swap import Swap
+
+_COLUMNS = "Save its answers as columns of the data and use `kind: columns`"
+_NEAREST = {
+    "fixture": "Put made-up answers in a column and use `kind: columns`; `label simulate` stands in for people",
+    "simulator": "`label simulate` runs the engine with existing labels standing in for people",
+    "decision": f"{_COLUMNS}, or call it from `kind: python`",
+    "detector": f"{_COLUMNS}, or ask a vision model about each image with `kind: vlm`",
+    "trained": f"{_COLUMNS}, or load it in `kind: python`",
+    "asr": "Transcribe first and label the text, or call the recogniser from `kind: python`",
+    "lf": "Write the labeling function as `kind: python`",
+}
+# The engine reads replies on the strength of these, so `options` may not set them.
+_OWN_PARAMETERS = (
+    "model",
+    "messages",
+    "stream",
+    "n",
+    "logprobs",
+    "top_logprobs",
+    "temperature",
+    "max_tokens",
+    "max_completion_tokens",
+)
+
+
+class Confidence(Section):
+    """How a chat model's confidence is measured."""
+
+    method: Literal["auto", "logprob", "k_sample", "verbalized", "none"] = "auto"
+    """`logprob` reads token probabilities, `k_sample` counts votes, `verbalized` asks for a number, and `none`
+    takes the bare label. `auto` is `logprob`, or `verbalized` for a model that turns out to give no logprobs."""
+    top_logprobs: int = Field(20, ge=1, le=1000)
+    """For `logprob`: the alternatives to ask for at each token. It is lowered if the server allows fewer."""
+    min_mass: float = Field(0.05, ge=0, le=1)
+    """For `logprob`: the model abstains when it gives all labels together less probability than this."""
+    samples: int = Field(5, ge=2, le=128)
+    """For `k_sample`: the replies to draw for each item."""
+    sample_temperature: float = Field(0.7, gt=0, le=2)
+    """For `k_sample`: their temperature."""
+
+
+class Price(Section):
+    """US dollars per million tokens."""
+
+    input: float = Field(ge=0, allow_inf_nan=False)
+    """For the prompt."""
+    output: float = Field(ge=0, allow_inf_nan=False)
+    """For the reply, reasoning included."""
+
+
+class Example(Section):
+    """A worked example, shown to the model as an earlier turn of the chat."""
+
+    text: str | dict[str, str]
+    """The item's text, or a value for each field of the prompt."""
+    label: str | int | float | list[str]
+    """Its label, or its labels for a multi-label schema."""
+    schema_name: str = Field("", alias="schema")
+    """The schema that it is an example of. It may be left out when the source answers only one."""
+
+
+EndpointType = Literal[
+    "openai", "azure", "vllm", "sglang", "llamacpp", "ollama", "openrouter", "anthropic", "gemini", "huggingface"
+]
+
+
+class LlmSettings(SourceSettings):
+    """A chat model behind an OpenAI-compatible endpoint. `judge` and `vlm` are other names for it."""
+
+    kind: Literal["llm", "judge", "vlm"]
+    endpoint_type: EndpointType = "openai"
+    """The kind of server. `openai` with a `base_url` suits any compatible one."""
+    model: str = Field(min_length=1)
+    """The model's name at the server; on Azure, the deployment's."""
+    base_url: str | Annotated[list[str], Field(min_length=1)] | None = Field(None, repr=False)
+    """The server's address, or a list of replicas of one model. The default is the usual one for `endpoint_type`."""
+    api_key: str | None = Field(None, repr=False)
+    """Write `${NAME}` to read it from the environment. A provider's usual variable is used only at its own address."""
+    confidence: Confidence = Confidence()
+    """A method's name, or a mapping."""
+    instructions: str = ""
+    """Guidance for the model, added to the schema's description."""
+    prompt: str | None = None
+    """A template in place of the built-in prompt, with `{text}`, `{labels}`, `{instructions}`, `{description}` and
+    any `{column}` of the data. Double a literal brace. If it names nothing of the item, the text is appended."""
+    fields: list[str] | None = Field(None, min_length=1)
+    """The columns that make up `{text}`. The default is what people are shown."""
+    swap_order: Swap = None
+    """For pairs: `true` asks about each in both orders, combines the two answers, and reports the position bias."""
+    image_field: str | None = None
+    """A column of image files (relative to the config) or URLs, for a vision model."""
+    examples: list[Example] = Field(default_factory=list)
+    """Worked examples. Do not take them from the pool."""
+    codes: bool | None = None
+    """Ask for a letter in place of the label's name. The default is to do so for labels in non-Latin scripts."""
+    answer_pattern: str | None = None
+    """A regular expression whose one group is the label, for replies in a form of your own. Its last match counts."""
+    temperature: float = Field(0, ge=0, le=2)
+    """The sampling temperature. It is left out for a model that rejects it."""
+    max_tokens: int | None = Field(None, ge=1)
+    """The longest reply. The default fits a label, or is 256 with a `prompt`, `answer_pattern` or `verbalized`, and
+    rises to 2,048 for a model that thinks first."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """More parameters for each request, such as `reasoning_effort`. A null removes one that is sent by default."""
+    revision: str | int | None = None
+    """Change it to ask again, when other weights are served under the same name."""
+    mixed_models: bool = False
+    """Go on when the server names another model than it did for earlier answers, as when replicas differ in name."""
+    price: Price | None = None
+    """What tokens cost. `budgets.model_usd` needs it for a hosted API, or with a key. It may be 0."""
+    timeout: float = Field(60, gt=0, allow_inf_nan=False)
+    """Seconds to wait for one reply."""
+    concurrency: int | None = Field(None, ge=1, le=10_000)
+    """The most requests in flight. By default the level is found by measuring the server."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _lift_nested_keys(cls, given: Any) -> Any:
+        """Potato keeps the keys of `judge` and `vlm` under `options` or `judge`."""
+        if not isinstance(given, dict):
+            return given
+        keys = dict(given)
+        for block in ("options", "judge"):
+            if not isinstance(keys.get(block), dict):
+                continue
+            nested = dict(keys.pop(block))
+            for name in nested.keys() & {"rubric", "fields", "image_field", "swap_order"}:
+                keys["instructions" if name == "rubric" else name] = nested.pop(name)
+            if nested:
+                keys[block] = nested
+        return keys
+
+    @field_validator("endpoint_type", mode="before")
+    @classmethod
+    def _other_spellings(cls, name: Any) -> Any:
+        if not isinstance(name, str):
+            return name
+        name = name.lower().removesuffix("_vision")
+        spellings = {"llama.cpp": "llamacpp", "llama_cpp": "llamacpp", "azure_openai": "azure", "tgi": "huggingface"}
+        return spellings.get(name, name)
+
+    @field_validator("confidence", mode="before")
+    @classmethod
+    def _method_alone(cls, given: Any) -> Any:
+        return {"method": given} if isinstance(given, str) else given
+
+    @field_validator("answer_pattern")
+    @classmethod
+    def _one_group(cls, pattern: str | None) -> str | None:
+        try:
+            if pattern is None or re.compile(pattern).groups == 1:
+                return pattern
+            cause = "needs one group, in brackets, around the label"
+        except (re.error, OverflowError, RecursionError) as error:
+            cause = f"is not a regular expression ({error})"
+        raise ValueError(f"answer_pattern {cause}. Write one such as 'Outcome = (\\w+)'")
+
+    @field_validator("options")
+    @classmethod
+    def _leave_own_parameters(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        for name in _OWN_PARAMETERS:
+            if options.get(name) is not None:
+                raise ValueError(f"options may not set {name}, which follows from the source's own keys")
+        return options
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if self.endpoint_type in ("azure", "huggingface") and not self.base_url:
+            raise ValueError(f"endpoint_type {self.endpoint_type} has no usual address. Add base_url")
+        return self
+
+    def image_column(self, text_key: str) -> str | None:
+        """A `vlm` that names no column of images takes each item's text for one."""
+        return self.image_field or (text_key if self.kind == "vlm" else None)
+
+    def verbalized(self) -> Self:
+        return self.model_copy(update={"confidence": self.confidence.model_copy(update={"method": "verbalized"})})
+
+    @property
+    def method(self) -> str:
+        """The confidence method, with `auto` as it is before any reply."""
+        if self.confidence.method != "auto":
+            return self.confidence.method
+        return "verbalized" if self.endpoint_type in ("anthropic", "gemini") else "logprob"
+
+
+class JurySettings(SourceSettings):
+    """A vote among other sources. Confidence is the winner's share of the members."""
+
+    kind: Literal["jury"]
+    members: list[str] = Field(min_length=2)
+    """The ids of the sources that vote. A tie goes to the earliest."""
+    aggregation: Literal["plurality"] = "plurality"
+    """How votes are counted."""
+
+
+class FunctionSettings(SourceSettings):
+    """The keys of a source that calls Python code."""
+
+    fields: list[str] | None = Field(None, min_length=1)
+    """The columns that the function is given. The default is what people are shown."""
+    swap_order: Swap = None
+    """For pairs: `true` asks about each in both orders, combines the two answers, and reports the position bias."""
+    options: dict[str, JsonValue] = Field(default_factory=dict)
+    """Keyword arguments for the function."""
+    batch_size: int | None = Field(None, ge=1)
+    """If set, the function takes a list of up to this many items and returns a list."""
+    revision: str | int | None = None
+    """Change it to ask again, when something that the function loads has changed."""
+
+
+class PythonSettings(FunctionSettings):
+    """Your own function `f(item, question)`. It returns a label, `(label, confidence)`, `{label: probability}` or
+    None."""
+
+    kind: Literal["python"]
+    function: str = Field(pattern=r"^.+:\w+$")
+    """`file.py:name`, relative to the config, or `package.module:name`."""
+
+
+class PluginSettings(FunctionSettings):
+    """A function that an installed package offers under the entry point group `potato_engine.sources`."""
+
+    kind: Literal["plugin"]
+    name: str
+    """The entry point's name."""
+
+
+def _refuse_by_name(given: Any) -> Any:
+    kind = given.get("kind") if isinstance(given, dict) else None
+    if isinstance(kind, str) and kind in _NEAREST:
+        raise ValueError(f"sources of kind {kind} are not supported. {_NEAREST[kind]}")
+    return given
+
+
+AnySource = Annotated[
+    LlmSettings | ColumnsSettings | StaticSettings | JurySettings | PythonSettings | PluginSettings,
+    Field(discriminator="kind"),
+    BeforeValidator(_refuse_by_name),
+]

@@ -1,0 +1,1 @@
+"""The contracts that estimate figures from one fixed sample."""

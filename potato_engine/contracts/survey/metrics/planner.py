@@ -1,0 +1,90 @@
+"""Not trusted: strata by the first source's answer, with more than their share of labels for rare ones."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from potato_engine.arrays import Ints, Mask
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.survey.metrics.plan import Items, MetricsCut
+from potato_engine.contracts.survey.ppi.planner import allocate
+from potato_engine.stats.kernels.quality import LEAST_APART, LEAST_LABELS, class_groups
+from potato_engine.stats.poststratified import floors_near
+
+_DOUBTFUL = 0.25
+"""The part of a class, by confidence, that is a stratum of its own."""
+_MOST_PICKED = 0.05
+"""The share of the pool that earlier samples may have taken, with the rest still standing for its population."""
+_FAVOUR = 2.0
+"""How much likelier a doubtful or disputed item is to be drawn than the others of its class."""
+
+
+class _Part(NamedTuple):
+    kinds: list[int]
+    floor: float | None
+    members: Mask
+    need: float
+
+
+def rows_for(about: str, givens: Givens) -> Ints:
+    """The rows that a test is about. Answers that were mended on some rows say nothing of new items there."""
+    if about == "pool" or not givens.tuned_on:
+        return np.arange(len(givens.fresh))
+    # What a stratified sample leaves behind is no random part of the pool either.
+    if givens.picked > _MOST_PICKED * len(givens.fresh) or not givens.fresh.any():
+        raise UnplannableError(
+            f"People had labelled {givens.tuned_on:,} of these items before the answers last changed, "
+            "so the answers may be fitted to them, and the others are no random sample. For a claim about all items "
+            "like these, test on new items. For one about these items alone, add about: pool."
+        )
+    return np.flatnonzero(givens.fresh)
+
+
+def cuts(items: Items, givens: Givens, *, gated: bool) -> list[MetricsCut]:
+    pool, own = len(items.kind), None if givens.own_rows is None else items.among(givens.own_rows)
+    # With no gate to pass, people are not asked to label most of a small pool.
+    total = min(givens.labels, pool if gated else max(math.ceil(pool / 2), min(pool, 50))) if own is None else len(own)
+    if total < (least := min(LEAST_LABELS, pool)):
+        have = f"the budget leaves {total}. Raise budgets.human_labels" if own is None else f"the sample has {total}"
+        raise UnplannableError(f"Metrics need at least {least} labels, and {have}.", least, larger_budget=own is None)
+    sizes = np.bincount(items.kind)
+    # The square root lies midway between what accuracy wants (proportional) and what precision does (equal).
+    labels = total * np.sqrt(sizes) / np.sqrt(sizes).sum()
+    if own is not None:
+        labels = 1.0 * np.bincount(items.kind[own], minlength=len(sizes))
+    groups = class_groups(labels, sizes)
+    needs = np.sqrt([sizes[kinds].sum() for kinds in groups])
+    parts = [
+        part
+        for kinds, need in zip(groups, (total * needs / needs.sum()).tolist(), strict=True)
+        for part in _split(items, kinds, need, own)
+    ]
+    most = np.array([part.members.sum() for part in parts])
+    if own is not None:
+        planned = np.array([part.members[own].sum() for part in parts])
+    elif (fewest := np.minimum(most, 2)).sum() <= total:
+        planned = allocate(total, np.array([part.need for part in parts]), fewest, most)
+    else:
+        return [MetricsCut(kinds=np.flatnonzero(sizes).tolist(), floor=None, labels=total)]
+    return [MetricsCut(kinds=p.kinds, floor=p.floor, labels=n) for p, n in zip(parts, planned.tolist(), strict=True)]
+
+
+def _split(items: Items, kinds: list[int], labels: float, own: Ints | None) -> Iterator[_Part]:
+    """Misses hide among the least sure answers, and sources differ only where they disagree."""
+    members = np.isin(items.kind, kinds)
+    floors = [1.0]
+    if len(items.sources) == 1:
+        floors = floors_near(np.sort(items.score[members]), np.array([_DOUBTFUL]), 0.05).tolist()
+    for floor in floors:
+        sure = members & (items.score >= floor)
+        sides = members & ~sure, sure
+        sizes = np.array([side.sum() for side in sides])
+        shares = labels * sizes * [_FAVOUR, 1] / (sizes @ [_FAVOUR, 1])
+        held = shares if own is None else np.array([side[own].sum() for side in sides])
+        if held.min() >= LEAST_APART and held.sum() >= 6 * LEAST_APART:
+            yield _Part(kinds, None, sides[0], shares[0])
+            yield _Part(kinds, floor, sides[1], shares[1])
+            return
+    yield _Part(kinds, None, members, labels)

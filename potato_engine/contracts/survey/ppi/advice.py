@@ -1,0 +1,102 @@
+"""What more labels would bring, and how a simulated run compares with the truth. Nothing is certified on this."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from potato_engine.arrays import Floats, Ints
+from potato_engine.contracts.base import Advice, Figures, UnplannableError
+from potato_engine.contracts.survey.ppi.findings import RateFigure, RateFindings, RateGate, holds
+from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.plan import Estimand, RatePlan
+from potato_engine.contracts.survey.ppi.words import RateWording
+from potato_engine.contracts.survey.shortfall import remedy_for, too_far
+
+
+def check_reach(estimand: Estimand, plan: RatePlan) -> None:
+    """Refuse a gate that a sample without one bad label would still not pass."""
+    settings = estimand.settings
+    if not settings.gated or settings.difference:
+        return
+    least, most = estimand.bounds
+    at_most, at_least = settings.at_most, settings.at_least
+    room = min(math.inf if at_most is None else at_most - least, math.inf if at_least is None else most - at_least)
+    group, size, labels = np.array([(each.group, each.size, each.labels) for each in plan.regions]).T
+    size, labels = np.bincount(group, size), np.bincount(group, labels)
+    bad = np.floor(room / (most - least) * size) + 1
+    # A sample misses all `bad` items with probability at least (1 − n / (size − bad + 1)) ** bad.
+    needed = np.ceil(np.maximum(size - bad + 1, 0) * (1 - plan.alpha ** (1 / bad)))
+    remedy = "Raise budgets.human_labels or loosen the gate."
+    if settings.speaks_of == "population" and 0 < room < most - least:
+        # In a population, the chance is at least (1 − room) ** n.
+        needed = np.full(len(size), math.ceil(math.log(plan.alpha) / math.log1p(-room / (most - least))))
+        remedy = (
+            remedy if (needed <= size).all() else "That is more than there are items: add some, or loosen the gate."
+        )
+    if (labels < needed).any():
+        spread = ", spread over the groups," if len(size) > 1 else ""
+        raise UnplannableError(
+            f"The gate needs at least {needed.sum():,.0f} labels{spread} "
+            f"even if none counts against it, and the sample has {labels.sum():,.0f}. {remedy}",
+            int(needed.sum()),
+            larger_budget=bool((needed <= size).all()),
+        )
+
+
+def shortfall(findings: RateFindings, planned: int) -> Advice:
+    """Why a finished test is not met, and how many more labels than the `planned` ones a new test would need."""
+    if findings.met:
+        return Advice(True)
+    words = RateWording(findings)
+    for figure, gate in zip(findings.promised, findings.gates, strict=False):
+        if not gate.passed and not holds(findings.settings, figure.estimate, figure.estimate):
+            found = f"{figure.name} is {words.span(figure)}, and the gate is {words.gate_terms}."
+            return Advice(True, f"{found} More labels are unlikely to pass it.")
+    misses = [_gate_miss(findings, *pair) for pair in zip(findings.promised, findings.gates, strict=False)]
+    for figure in findings.too_wide:
+        width, limit = figure.high - figure.low, findings.settings.max_width or math.inf
+        reason = f"The interval for {figure.name} is {width:.3g} wide, and max_width is {limit:g}."
+        misses.append((1.05 * width / limit, reason))
+    ratio, reason = max(misses)
+    remedy, labels = remedy_for(ratio, findings.labels_read, findings.items, findings.about)
+    return Advice(True, f"{reason} {remedy}", max(labels - planned, 0))
+
+
+def _gate_miss(findings: RateFindings, figure: RateFigure, gate: RateGate) -> tuple[float, str]:
+    """How many times too far the bound lies from the estimate."""
+    if gate.passed:
+        return 0.0, ""
+    words = RateWording(findings)
+    at_most, at_least = findings.settings.at_most, findings.settings.at_least
+    above = at_most is not None and gate.high > at_most
+    bound, limit = (gate.high, at_most or 0.0) if above else (gate.low, at_least or 0.0)
+    reason = (
+        f"{figure.name} is about {words.promised(figure.estimate)}, but could be {words.promised(bound)}, "
+        f"and the gate is {words.gate_terms}."
+    )
+    return too_far(figure.estimate, bound, limit), reason
+
+
+def against(findings: RateFindings, values: Sequence[float]) -> Figures:
+    """`false_claim` is about the gate, or without one about the first interval in the claim."""
+    true = dict(zip((each.name for each in findings.figures), values, strict=True))
+    covered = {each.name: each.low - 1e-9 <= true[each.name] <= each.high + 1e-9 for each in findings.figures}
+    gates_hold = all(holds(findings.settings, true[gate.name], true[gate.name]) for gate in findings.gates)
+    right = gates_hold if findings.gates else covered[RateWording(findings).headline[0].name]
+    return {"true_values": true, "covered": covered, "false_claim": findings.met and not right}
+
+
+def true_values(estimator: Estimator, labels: Floats, region: Ints) -> list[float]:
+    """The value of each figure, from the true labels and the region of every unit."""
+    estimand, values, found = estimator.estimand, estimator.estimand.values(labels), []
+    known, values = ~np.isnan(values.sum(axis=1)), np.nan_to_num(values)
+    for line in estimator.lines:
+        weights = line.contrast[region]
+        for side in (weights > 0, weights < 0):
+            weights[side] *= known[side] * side.sum() / max(known[side].sum(), 1)
+        if estimand.each_label:
+            found += np.bincount(values[:, 0].astype(np.int64), weights, len(estimand.names)).tolist()
+        else:
+            found.append(float(weights @ values @ line.mix))
+    return found

@@ -1,0 +1,134 @@
+"""The `ppi` contract: its planner, sample, judge and advice, joined for the engine."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+
+import numpy as np
+from scipy.special import ndtri
+
+from potato_engine.arrays import Floats, Mask
+from potato_engine.config.contracts.ppi import Ppi
+from potato_engine.contracts.base import (
+    Advice,
+    Figures,
+    Givens,
+    Kept,
+    Method,
+    UnplannableError,
+    Words,
+)
+from potato_engine.contracts.change import Moves, RowChange
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.survey.fixed import FixedContract, FixedTest, about_people
+from potato_engine.contracts.survey.ppi import advice, amending, words
+from potato_engine.contracts.survey.ppi.drawn import RateSample
+from potato_engine.contracts.survey.ppi.family import Family
+from potato_engine.contracts.survey.ppi.judge import Estimator, RateVerdict
+from potato_engine.contracts.survey.ppi.method import described
+from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
+from potato_engine.contracts.survey.ppi.sample import corrected_answers, group_names, units_of
+from potato_engine.guarantee.order import Sample
+
+_LABELS = 400
+_LABELS_PER_GROUP = 50
+
+
+class PpiContract(FixedContract[Ppi, RatePlan, RateCounts, RateVerdict]):
+    plan_type = RatePlan
+    counts_type = RateCounts
+    drawn_type = RateSample
+    method = "People label a blind random sample, and the machine's answers on every item narrow the intervals."
+    citations = ()
+
+    @cached_property
+    def estimand(self) -> Estimand:
+        return Estimand(self.settings, self.question)
+
+    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
+        return about_people(versions)
+
+    def clusters(self) -> str | None:
+        return self.settings.group_by
+
+    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
+        if self.settings.tier is None:
+            return inputs.machine.needs()
+        return {self.settings.tier: np.ones_like(corrected_answers(self.settings, inputs).asked)}
+
+    def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
+        settings = self.settings
+        groups = 2 if settings.pair_by else group_names(settings, inputs.pool.table).n_unique() if settings.by else 1
+        labels = max(_LABELS, groups * _LABELS_PER_GROUP)
+        if settings.max_width is None:
+            return labels
+        # Well above the worst case: the planner takes no more than the width needs.
+        margin = 2 * ndtri((1 - settings.confidence) / 2) * self.estimand.span / max(settings.max_width, 1e-9)
+        return max(labels, math.ceil(min(groups * margin**2, len(inputs.pool))))
+
+    def plan(self, inputs: Inputs, givens: Givens) -> RatePlan:
+        plan = self.design(inputs, givens)
+        advice.check_reach(self.estimand, plan)
+        return plan
+
+    def design(self, inputs: Inputs, givens: Givens) -> RatePlan:
+        if givens.own_weights is not None and (self.settings.uniform or self.settings.pair_by):
+            raise UnplannableError(
+                "The own sample has unequal weights, which only a ppi contract can use, "
+                "and not with method: ppi++ or pair_by."
+            )
+        try:
+            plan = Family(self.estimand, inputs, givens).plan()
+        except ValueError as error:
+            raise UnplannableError(f"No test was started, because {error}. This is a bug: please report it.") from error
+        if not self.planned_labels(plan):
+            raise UnplannableError("The own sample holds no item, or pair of items, that this contract is about.")
+        return plan
+
+    def planned_labels(self, plan: RatePlan) -> int:
+        regions = [*plan.regions, *(plan.whole.regions if plan.whole else ())]
+        return sum(region.labels for region in regions) * (2 if self.settings.pair_by else 1)
+
+    def draw(self, plan: RatePlan, inputs: Inputs, sample: Sample) -> RateSample:
+        return self.drawn_type(plan, units_of(self.estimand, inputs), sample)
+
+    def estimator(self, plan: RatePlan, counts: RateCounts) -> Estimator:
+        return self.drawn_type.estimator_type(self.estimand, plan, counts)
+
+    def open(self, plan: RatePlan, inputs: Inputs, sample: Sample) -> FixedTest[RateCounts, RateVerdict]:
+        drawn = self.draw(plan, inputs, sample)
+
+        def shortfall(counts: RateCounts) -> Advice:
+            return advice.shortfall(self.judge(plan, counts, plan.alpha).findings, len(drawn.all_rows))
+
+        def against(verdict: RateVerdict, truth: Floats) -> Figures:
+            values = advice.true_values(verdict.estimator, truth[drawn.units.rows], drawn.region)
+            return advice.against(verdict.findings, values)
+
+        return FixedTest(drawn.design, drawn.all_rows, sample.own, drawn.count, shortfall, against)
+
+    def judge(self, plan: RatePlan, counts: RateCounts, alpha: float) -> RateVerdict:
+        estimator = self.estimator(plan, counts)
+        return RateVerdict(estimator, estimator.findings(alpha), alpha)
+
+    def words(self, verdict: RateVerdict) -> Words:
+        return words.rate_words(verdict)
+
+    def described(self, verdict: RateVerdict) -> Method:
+        return described(verdict.estimator)
+
+    def blank_figures(self) -> Figures:
+        return dict(words.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question)))
+
+    def can_amend(self) -> bool:
+        return not self.settings.pair_by
+
+    def moves(self, kept: Kept | None, change: RowChange) -> Moves:
+        return Moves(shifts=amending.shifts(self.settings, self.question, change.then, change.now))
+
+    def amended(self, verdict: RateVerdict, moves: Moves) -> RateVerdict:
+        return amending.amended(verdict, moves.shifts)
+
+    def may_hold(self, amended: RateVerdict) -> bool:
+        """A rate is known only once people have labelled the new rows."""
+        return True

@@ -1,0 +1,171 @@
+"""`label estimate`: a further question, put to the probability sample that is in hand. It records nothing."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import NamedTuple, TypedDict, cast
+
+import numpy as np
+import polars as pl
+from pydantic import ValidationError
+
+from potato_engine.answers.question import Question
+from potato_engine.config.contracts.ppi import Ppi
+from potato_engine.contracts.base import Givens
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.outlook import InHand
+from potato_engine.contracts.survey.ppi.contract import PpiContract
+from potato_engine.contracts.survey.ppi.drawn import RateSample
+from potato_engine.contracts.survey.ppi.findings import RateFigure
+from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.sample import units_of
+from potato_engine.contracts.survey.ppi.words import NamedEstimate, RateWording
+from potato_engine.errors import LabelError
+from potato_engine.guarantee.order import Sample
+from potato_engine.scoring.machine import Machine
+from potato_engine.sources.base import Answers
+from potato_engine.spelling import matching, suggest
+from potato_engine.stats.kernels.interval import About
+from potato_engine.text import counted, listed, quoted
+
+_ID = "estimate"
+_EXPLORATORY = (
+    "Exploratory, and in no certificate. An interval holds only if its question was chosen without looking at the "
+    "labels, and by itself: of many intervals, some will miss."
+)
+
+
+class Estimated(TypedDict):
+    exploratory: bool
+    schema: str
+    confidence: float
+    about: About
+    labels_read: int
+    annotators: int
+    unit: str
+    estimates: dict[str, NamedEstimate]
+    """As in a `ppi` contract's report, like `groups`, `differences` and `intervals`."""
+    groups: dict[str, dict[str, NamedEstimate]]
+    differences: dict[str, NamedEstimate]
+    intervals: list[NamedEstimate]
+    notes: list[str]
+
+
+class _Found(NamedTuple):
+    figure: RateFigure
+    entry: NamedEstimate | None
+    """None if a group of it has no label."""
+
+
+def estimate(sample: InHand, keys: Mapping[str, object]) -> Estimated:
+    """`keys` are those of a `ppi` contract."""
+    settings, questions = _asked(sample, keys)
+    evidence = sample.evidence[questions[0].name]
+    found = [each for question in questions for each in _figures(sample, settings, question)]
+    made = Estimated(
+        exploratory=True,
+        schema=sample.schema.name,
+        confidence=settings.confidence,
+        about=settings.speaks_of,
+        labels_read=len(sample.rows),
+        annotators=evidence.annotators(sample.rows),
+        unit="rating" if settings.is_rating(questions[0]) else "share",
+        estimates={},
+        groups={},
+        differences={},
+        intervals=[entry for _, entry in found if entry],
+        notes=[],
+    )
+    for figure, entry in found:
+        if entry and figure.scope == "group":
+            made["groups"].setdefault(figure.groups[0], {})[figure.target] = entry
+        elif entry:
+            made["estimates" if figure.scope == "pool" else "differences"][figure.target] = entry
+    empty = dict.fromkeys(figure.groups[0] for figure, entry in found if not entry and figure.scope == "group")
+    unknown = int(np.isnan(evidence.truth[sample.rows]).sum())
+    notes = {
+        _EXPLORATORY: True,
+        "The sample is not complete, so only the labels before its first blanks are read.": not sample.complete,
+        "People are still labelling for a test, so new figures use no machine answer and are wider.": sample.blind,
+        f"Left out, since the sample has no label there: {listed(empty)}.": empty,
+        f"The label of {counted(unknown, 'item')} is in doubt, and counts at both extremes.": unknown,
+        "The figures are of the latest wave.": sample.config.labeling_engine.waves,
+    }
+    return made | {"notes": [note for note, applies in notes.items() if applies]}
+
+
+def _asked(sample: InHand, keys: Mapping[str, object]) -> tuple[Ppi, list[Question]]:
+    """The confidence, and any clusters, are by default those of the schema's contracts."""
+    schema, known = sample.schema, sample.settings
+    # The items of a pair were drawn together, so they are a cluster too.
+    clusters = next(filter(None, (each.group_by or each.pair_by for each in known if isinstance(each, Ppi))), None)
+    usual = {"id": _ID, "confidence": known[0].confidence, "group_by": clusters}
+    try:
+        settings = Ppi.model_validate(usual | {key: value for key, value in keys.items() if value is not None})
+        questions = list(schema.questions)
+        if schema.multiple and settings.label:
+            options = {each.option or "": each for each in questions}
+            if unknown := [label for label in settings.label if label not in options]:
+                raise ValueError(f"{quoted(unknown[0])} is not a label. {suggest(unknown[0], options)}")
+            settings, questions = settings.model_copy(update={"label": ()}), [options[n] for n in settings.label]
+        settings.check(questions[0])
+    except ValidationError as error:
+        fault = error.errors()[0]
+        message = fault["msg"].removeprefix("Value error, ")
+        raise LabelError(": ".join([*map(str, fault["loc"][:1]), message])) from None
+    except ValueError as error:
+        raise LabelError(str(error)) from None
+    return settings, questions
+
+
+def _inputs(sample: InHand, settings: Ppi, question: Question) -> Inputs:
+    """While people label blind, the machine's answers are left out: a small group's figure would show them."""
+    inputs = sample.inputs[question.name]
+    pool, machine = inputs.pool, Machine(question, inputs.machine.sources, inputs.machine.cascade)
+    if sample.blind:
+        answers = [name for each in sample.config.labeling_engine.sources for name in each.answer_columns()]
+        if shown := [name for name in settings.by_columns if matching(name, answers)]:
+            raise LabelError(f"{quoted(shown[0])} holds machine answers, and a test is open. Finish labelling first.")
+        none = np.full(len(pool), np.nan)
+        machine = Machine(question, {"": Answers(none, none, none, np.ones(len(pool), dtype=bool), {})})
+    columns: list[pl.Series] = [pool.column(name).alias(name) for name in settings.columns()]
+    return replace(inputs, pool=replace(pool, table=pool.table.with_columns(columns)), machine=machine)
+
+
+def _figures(sample: InHand, settings: Ppi, question: Question) -> Iterator[_Found]:
+    """The sample is read as a user's own, with the weights of its design."""
+    contract, inputs = PpiContract(settings, question), _inputs(sample, settings, question)
+    rows, everything, weights = sample.rows, np.ones(len(inputs.pool), dtype=bool), 1 / sample.probability
+    alpha = 1 - settings.confidence
+    try:
+        units = units_of(contract.estimand, inputs)
+    except LabelError as error:
+        raise LabelError(str(error).removeprefix(f"contract {quoted(_ID)}: ")) from None
+    plan = contract.design(inputs, Givens(alpha, len(rows), False, everything, rows[:0], weights[:0], own_rows=rows))
+    # Only ratios within a region matter, and where there are none the limits can be exact.
+    region, heaviest = units.regions(plan, True), np.zeros(len(plan.regions))
+    np.maximum.at(heaviest, region[rows], weights[rows])
+    drawn = RateSample(plan, units, Sample(rows, everything, 0, own=True, weights=weights / heaviest[region]))
+    counts = drawn.count(replace(sample.evidence[question.name], labelled=everything))
+    findings = Estimator(contract.estimand, plan, counts).findings(alpha)
+    labelled = {units.groups[group] for group in units.group[rows].tolist()}
+    certified = _certified(sample, settings, question)
+    for figure, entry in zip(findings.figures, RateWording(findings).figures()["intervals"], strict=True):
+        entry = cast(NamedEstimate, entry | ({"machine_only": None, "people_only": None} if sample.blind else {}))
+        # No proof covers a question that was not planned.
+        entry = {**certified.get((figure.name, figure.about), entry), "proved": False}
+        yield _Found(figure, entry if labelled.issuperset(figure.groups) else None)
+
+
+def _certified(sample: InHand, asked: Ppi, question: Question) -> dict[tuple[str, About], NamedEstimate]:
+    """By name and `about`, the figures that contracts already report, so that one quantity keeps one estimate."""
+    found: dict[tuple[str, About], NamedEstimate] = {}
+    for settings in reversed(sample.settings):
+        if (
+            isinstance(settings, Ppi)
+            and (settings.confidence, settings.values, settings.pair_by) == (asked.confidence, asked.values, None)
+            and (figures := sample.reported(settings, question))
+            and not figures["provisional"]
+        ):
+            intervals = cast(list[NamedEstimate], figures["intervals"])
+            found |= {(each["name"], each["about"]): each for each in intervals}
+    return found

@@ -1,0 +1,310 @@
+"""Trusted: from a plan and its counts to intervals, gates and the verdict. Nothing here sees the pool."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.survey.ppi.findings import RateFigure, RateFindings, RateGate
+from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
+from potato_engine.stats.kernels.interval import About, Interval, tail
+from potato_engine.stats.kernels.lines import Line
+from potato_engine.stats.kernels.strata import Draws, Strata
+from potato_engine.stats.poststratified import outlier, spread
+from potato_engine.stats.prediction_powered import tuned_limits, unless_collapsed
+
+
+class Estimator:
+    """The intervals that a plan and its counts give. Raises ValueError if the counts cannot come from the plan."""
+
+    line_type = Line
+    least_coverage: float | None = None
+    """For methods whose approximate intervals fall short of 90% in simulations, the least that was found."""
+
+    def __init__(self, estimand: Estimand, plan: RatePlan, counts: RateCounts) -> None:
+        self.estimand, self.plan, self.counts = estimand, plan, counts
+        self.settings = estimand.settings
+        self.slots = 2 if self.settings.pair_by else 1
+        if max(counts.region, default=0) >= len(plan.regions):
+            raise ValueError("the counts name a region that the plan lacks")
+        self.region = np.array(counts.region, dtype=np.int64)
+        self.count = np.array(counts.count, dtype=np.float64)
+        self.values = np.array(counts.labels, dtype=np.float64).reshape(len(self.region), self.slots)
+        self.sizes, self.planned, self.group = np.array([(r.size, r.labels, r.group) for r in plan.regions]).T
+        self.read = np.bincount(self.region, self.count, len(self.sizes))
+        self.complete = np.array_equal(self.read, self.planned) and bool(self.read.any())
+        self._plain: dict[tuple[float, ...], Strata] = {}
+        self._check()
+        self.whole = type(self)(estimand.whole, plan.whole, counts.whole) if plan.whole and counts.whole else None
+
+    def _check(self) -> None:
+        counts, targets = self.counts, len(self.estimand.names)
+        tuned = self.settings.method == "ppi++"
+        must_split = tuned or self.estimand.is_mean or self.slots == 2
+        least, most = (
+            self.estimand.bounds if self.estimand.is_mean else (0, targets - 1 if self.estimand.each_label else 1)
+        )
+        if (
+            {len(counts.answer), len(counts.weight), len(counts.count)} != {len(counts.region)}
+            or (self.plan.whole is None) != (counts.whole is None)
+            or (self.plan.whole and not self._may_share(self.plan.whole))
+            or (self.planned > self.sizes).any()
+            or (self.read > self.planned).any()
+            or self.group.max() >= len(self.plan.groups)
+            or any(max(region.said, default=0) >= targets for region in self.plan.regions)
+            or any(len(region.means) != self.slots for region in self.plan.regions)
+            or (must_split and not all(region.split for region in self.plan.regions))
+            or (tuned and len(self.sizes) != len(self.plan.groups))
+            or ((self.values < least) | (self.values > most)).any()
+            or (self._said < -1).any()
+            or (self._said >= targets).any()
+            or any((line.strata.labels > line.strata.size).any() for line in self.lines)
+        ):
+            raise ValueError("the counts do not fit the plan")
+
+    def _may_share(self, whole: RatePlan) -> bool:
+        grouped = bool(self.settings.by) and self.slots == 1
+        same_pool = sum(region.size for region in whole.regions) == self.sizes.sum()
+        return grouped and same_pool and (whole.groups, whole.edition) == ([""], self.plan.edition)
+
+    def findings(self, alpha: float) -> RateFindings:
+        settings = self.settings
+        if (self.counts.inflation is None) != (settings.group_by is None):
+            raise ValueError("the counts do not fit the clusters of the contract")
+        scope = "difference" if settings.difference else "group" if settings.by else "pool"
+        figures: list[RateFigure] = []
+        promised: list[RateFigure] = []
+        gates = []
+        complete = self.complete and (not self.whole or self.whole.complete)
+        for line in self.lines:
+            found = self.whole.findings(alpha).figures if self.whole and line.scope == "pool" else self._figures(line)
+            figures += found
+            if line.scope == scope:
+                promised += found
+                # Every group must pass, so each may use the whole α (an intersection-union test).
+                if settings.gated:
+                    low, high = self._gate_limits(line, alpha)[:, 0].tolist()
+                    gates.append(RateGate.tested(settings, found[0].name, low, high, complete))
+        read, planned = (int(labels.sum()) * self.slots for labels in (self.read, self.planned))
+        return RateFindings(
+            settings,
+            self.estimand.is_mean,
+            figures,
+            promised,
+            gates,
+            complete,
+            read,
+            planned,
+            int(self.sizes.sum()) * self.slots,
+            self.counts.annotators,
+            exact_gates=self.exact_gates,
+            is_rating=settings.is_rating(self.estimand.question),
+            grouping=settings.grouping,
+        )
+
+    def about(self, line: Line) -> About:
+        """Two groups are compared even without `difference`, and that figure too is about the population."""
+        if self.plan.edition < 3:
+            return "pool"
+        return self.settings.about or ("population" if line.scope == "difference" else self.settings.speaks_of)
+
+    @property
+    def exact_gates(self) -> bool:
+        if self.settings.group_by:
+            return False
+        return self.settings.exact or self.about(self.lines[0]) == "pool"
+
+    def _gate_limits(self, line: Line, alpha: float) -> Floats:
+        if self.about(line) == "pool":
+            return line.exact(alpha)
+        return line.exact_for_population(alpha) if self.exact_gates else line.widened(line.exact(alpha), alpha)
+
+    def _figures(self, line: Line) -> list[RateFigure]:
+        names, about = self.estimand.names, self.about(line)
+        where = f", {self.settings.grouping}={' − '.join(line.groups)}" if line.groups else ""
+        corrected = self.corrected(line)
+        alone, wider = (
+            [None] * len(names) if each is None else [Interval(*row) for row in each.T.tolist()]
+            for each in (self.people_only(line), self._of_population(line, corrected) if about == "pool" else None)
+        )
+        columns = (names, corrected.T.tolist(), self.machine_only(line).tolist(), alone, wider)
+        return [
+            RateFigure(
+                estimate,
+                low,
+                high,
+                name + where,
+                name,
+                line.scope,
+                line.groups,
+                machine,
+                people_only,
+                self.proved(line),
+                about,
+                population,
+            )
+            for name, (estimate, low, high), machine, people_only, population in zip(*columns, strict=True)
+        ]
+
+    @cached_property
+    def lines(self) -> list[Line]:
+        lines = self._paired_lines() if self.slots == 2 else self._item_lines()
+        inflation, shape = self.counts.inflation, (len(lines), len(self.estimand.names))
+        factors = [None] * len(lines) if inflation is None else list(np.reshape(inflation, shape))
+        return [replace(line, inflation=factor) for line, factor in zip(lines, factors, strict=True)]
+
+    def _item_lines(self) -> list[Line]:
+        (least, most), groups = self.estimand.bounds, self.plan.groups
+        strata, line = self._strata((1.0,)), self.line_type
+        lines = [line("pool", (), strata, self._mean_over(self.group >= 0), least, most - least)]
+        if self.settings.by:
+            means = {name: self._mean_over(self.group == index) for index, name in enumerate(groups)}
+            lines += [line("group", (name,), strata, mean, least, most - least) for name, mean in means.items()]
+            if len(compared := self.settings.difference or tuple(groups)) == 2:
+                if not set(compared) <= set(groups):
+                    raise ValueError("the plan lacks a group of the difference")
+                contrast = means[compared[0]] - means[compared[1]]
+                lines.append(line("difference", compared, strata, contrast, 0, most - least))
+        return lines
+
+    def _paired_lines(self) -> list[Line]:
+        (least, most), (first, second) = self.estimand.bounds, self.settings.difference
+        mean, span = self._mean_over(self.group >= 0), most - least
+        line = self.line_type
+        return [
+            line("pool", (), self._strata((0.5, 0.5)), mean, least, span, (0.5, 0.5)),
+            line("group", (first,), self._strata((1, 0)), mean, least, span, (1, 0)),
+            line("group", (second,), self._strata((0, 1)), mean, least, span, (0, 1)),
+            line("difference", (first, second), self._strata((0.5, -0.5)), mean, -span, 2 * span, (1, -1)),
+        ]
+
+    def _mean_over(self, regions: Mask) -> Floats:
+        mean: Floats = regions / self.sizes[regions].sum()
+        return mean
+
+    @cached_property
+    def _said(self) -> Ints:
+        answer = np.array(self.counts.answer)
+        return np.array(answer * (self.slots == 1 and not self.estimand.is_mean), dtype=np.int64)
+
+    def _unit(self, values: Floats) -> Floats:
+        least, most = self.estimand.bounds
+        return (values - least) / (most - least)
+
+    def _strata(self, mix: tuple[float, ...]) -> Strata:
+        """Strata for a mixture of each unit's items, shifted to lie between 0 and 1."""
+        regions, each_label, shares = self.plan.regions, self.estimand.each_label, np.array(mix)
+        said = np.zeros((len(self.estimand.names), len(regions)))
+        for index, region in enumerate(regions):
+            said[list(region.said), index] = list(region.said.values())
+        split = np.array([region.split for region in regions])
+        shift = -np.minimum(shares, 0).sum()
+        guess = np.clip(self._unit(np.array([region.means for region in regions])) @ shares + shift, 0, 1)
+        unknown = np.isnan(self.values)
+        if each_label:
+            target, value = np.nan_to_num(self.values[:, 0], nan=-1).astype(np.int64), np.ones(len(unknown))
+        else:
+            target = np.zeros(len(unknown), dtype=np.int64)
+            value = np.where(unknown, shares < 0, self._unit(self.values)) @ shares + shift
+        weight = np.array(self.counts.weight)
+        return Strata(
+            np.stack([self.sizes - said * split, said * split], axis=-1),
+            np.stack([~split * said / self.sizes, np.broadcast_to(guess, said.shape)], axis=-1),
+            Draws(self.region, self._said, target, value, unknown @ np.abs(shares), self.count, weight),
+            self._outlier(mix),
+        )
+
+    def _outlier(self, mix: tuple[float, ...]) -> float:
+        if not self.estimand.question.type.numeric:
+            return 0.0 if 1 in mix and not self.estimand.is_mean else 0.5
+        known = self.values[~np.isnan(self.values)]
+        return outlier(self.plan.answer_spread, spread(known), span=self.estimand.span)
+
+    def proved(self, line: Line) -> bool:
+        return self.counted(line) and (self.settings.exact or self.about(line) == "pool")
+
+    def counted(self, line: Line) -> bool:
+        """Whether the pool's limits are exact: by default where that costs little, as for a share of one group."""
+        settings = self.settings
+        return settings.method == "score" and not settings.group_by and (settings.exact or self._is_cheap(line))
+
+    def _is_cheap(self, line: Line) -> bool:
+        alone = line.scope == "group" or len(self.plan.groups) == 1
+        return alone and line.scope != "difference" and line.strata.countable(line.contrast)
+
+    def corrected(self, line: Line) -> Floats:
+        """The estimate and the two ends of its interval, for each target."""
+        of_pool = self._of_pool(line)
+        return of_pool if self.about(line) == "pool" else self._of_population(line, of_pool)
+
+    def _of_population(self, line: Line, of_pool: Floats) -> Floats:
+        alpha = tail(self.settings.confidence)
+        if self.settings.exact and not self.settings.group_by:
+            return line.around(line.exact_for_population(alpha))
+        default = np.vstack([of_pool[0], line.widened(of_pool[1:], alpha)])
+        # PPI++ is about the population as it stands.
+        return unless_collapsed(self.wald(line), default, default) if self.settings.method == "ppi++" else default
+
+    def _of_pool(self, line: Line) -> Floats:
+        alpha, tuned = tail(self.settings.confidence), self.settings.method == "ppi++"
+        exact = self.settings.exact or self.counted(line)
+        default = line.around(line.exact(alpha) if exact else line.approximate(alpha))
+        if not tuned:
+            return default
+        score = line.scaled(line.strata.score_limits(line.contrast, alpha, line.inflation))
+        return unless_collapsed(self.wald(line), score, default)
+
+    def machine_only(self, line: Line) -> Floats:
+        return line.scaled(line.strata.average(line.contrast, line.strata.guess))
+
+    def people_only(self, line: Line) -> Floats | None:
+        """As `corrected`, from the labels and their sampling weights alone."""
+        if not self.read[line.contrast != 0].all() and not self.plan.own_sample:
+            return None
+        contrast = np.zeros(len(self.plan.groups))
+        contrast[self.group] = line.contrast
+        if line.mix not in self._plain:
+            self._plain[line.mix] = self._without_machine(line.strata)
+        plain = replace(line, strata=self._plain[line.mix], contrast=contrast)
+        if not plain.strata.labels[0, contrast != 0, 0].all():
+            return None
+        limits = plain.approximate(alpha := tail(self.settings.confidence))
+        return plain.around(limits if self.about(line) == "pool" else plain.widened(limits, alpha))
+
+    @property
+    def _is_self_weighting(self) -> bool:
+        """Whether the draws' own weights are enough within a group."""
+        return self.plan.own_sample or len(self.sizes) == len(self.plan.groups)
+
+    def _without_machine(self, strata: Strata) -> Strata:
+        by_region = (self.sizes / np.maximum(self.read, 1))[self.region]
+        weight = strata.draws.weight if self._is_self_weighting else by_region
+        draws = replace(strata.draws, region=self.group[self.region], said=np.full_like(self._said, -1), weight=weight)
+        size = np.ones((len(strata.size), 1, 1)) * np.bincount(self.group, self.sizes)[:, None] * [1, 0]
+        return Strata(size, np.full_like(size, 0.5), draws, strata.outlier)
+
+    def wald(self, line: Line) -> Floats:
+        """As `corrected`, by PPI++ in each group. Each group must be one region."""
+        least, most = self.estimand.bounds
+        answer = self._unit(np.array(self.counts.answer)) if self.estimand.is_mean else np.ones(len(self.count))
+        means, squares = np.array([(region.means[0], region.mean_square) for region in self.plan.regions]).T
+        moments = self._unit(means), (squares - 2 * least * means + least**2) / (most - least) ** 2
+        alpha = tail(self.settings.confidence)
+        return line.scaled(tuned_limits(line.strata, line.contrast, answer, moments, alpha, line.inflation))
+
+
+@dataclass(frozen=True)
+class RateVerdict(Verdict):
+    estimator: Estimator
+    findings: RateFindings
+    alpha: float
+    tested: RateFindings | None = None
+    """For an amendment, the findings before it."""
+    regrouped: bool = False
+    """Whether the amendment changed which groups there are."""
+
+    @property
+    def met(self) -> bool:
+        return self.findings.met and (self.tested or self.findings).met and not self.regrouped

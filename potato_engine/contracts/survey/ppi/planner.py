@@ -1,0 +1,252 @@
+"""Not trusted: cut the pool into regions, and give labels to those where they narrow the intervals most.
+
+Every guess here affects only the width. The intervals hold for any cuts, and `Units.plan` counts what they hold.
+"""
+
+import math
+from bisect import bisect_left
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.survey.ppi.plan import Cut
+from potato_engine.contracts.survey.ppi.sample import LEAST_TO_SPLIT, Units
+from potato_engine.stats.kernels.interval import tail
+from potato_engine.stats.kernels.score_limits import skewed_margin, unseen_margin
+from potato_engine.stats.poststratified import floors_near, rating_floors, spread
+
+_LEAST_PER_GROUP = 5
+_LEAST_PER_REGION = 3
+_PRIOR_LABELS = 15
+"""The weight of a guessed variance against dev labels."""
+
+
+class Band(NamedTuple):
+    """A region before it has labels."""
+
+    group: int
+    kinds: list[int]
+    floor: float | None
+    members: Ints
+    spread: float
+    """The guessed standard deviation of people's labels."""
+
+
+@dataclass(frozen=True)
+class Planner:
+    units: Units
+    givens: Givens
+    uniform: bool
+    """Whether each group must be one region."""
+    own: Ints | None
+    """How many units of each group the user's own sample holds. Which ones is kept from the planner."""
+
+    def cuts(self) -> list[Cut]:
+        if self.own is None:
+            total = self._total()
+            parts = self._parts(self._by_group(total))
+            if self._sized_by_width and (fewer := self._fewest(parts, total)) < total:
+                total, parts = fewer, self._parts(self._by_group(fewer))
+            labels = self._by_part(parts, total).tolist()
+        else:
+            parts = self._parts(self.own)
+            labels = [0] * len(parts)
+        return [
+            Cut(group=part.group, kinds=part.kinds, floor=part.floor, labels=size)
+            for part, size in zip(parts, labels, strict=True)
+        ]
+
+    def _total(self) -> int:
+        settings, (size, each) = self.units.estimand.settings, self.units.rows.shape
+        least = self._least
+        if self.givens.labels < least * each:
+            what = f"{len(self.units.groups)} groups need" if len(self.units.groups) > 1 else "An interval needs"
+            raise UnplannableError(
+                f"{what} at least {least * each} labels, and the budget leaves {self.givens.labels}. "
+                "Raise budgets.human_labels.",
+                least * each,
+                larger_budget=True,
+            )
+        # With no target to reach, people are not asked to label most of a small pool.
+        most = size if settings.targeted else max(math.ceil(size / 2), min(size, 50), least)
+        return min(self.givens.labels // each, most)
+
+    @cached_property
+    def _group_sizes(self) -> Ints:
+        return np.bincount(self.units.group)
+
+    @cached_property
+    def _members(self) -> list[Ints]:
+        """The units of each group, by rising score."""
+        return np.split(np.lexsort((self.units.score, self.units.group)), np.cumsum(self._group_sizes)[:-1])
+
+    @property
+    def _least(self) -> int:
+        return int(np.minimum(self._group_sizes, _LEAST_PER_GROUP).sum())
+
+    def _by_group(self, total: int) -> Ints:
+        settings, sizes = self.units.estimand.settings, self._group_sizes
+        if settings.difference:
+            need = np.where(np.isin(self.units.groups, settings.difference), 1, 1 / len(sizes))
+        else:
+            # A target must hold in each group. Otherwise the groups and the whole pool both matter.
+            need = np.ones(len(sizes)) if settings.targeted else np.sqrt(sizes)
+        return allocate(total, need, np.minimum(sizes, _LEAST_PER_GROUP), sizes)
+
+    def _by_part(self, parts: list[Band], total: int) -> Ints:
+        sizes, group = np.array([(len(part.members), part.group) for part in parts]).T
+        need = sizes * np.array([part.spread for part in parts])
+        labels = np.zeros(len(parts), dtype=np.int64)
+        for index, share in enumerate(self._by_group(total).tolist()):
+            mine = group == index
+            least = np.minimum(sizes[mine], min(_LEAST_PER_REGION, share // mine.sum()))
+            labels[mine] = allocate(share, need[mine], least, sizes[mine])
+        return labels
+
+    def _parts(self, labels: Ints) -> list[Band]:
+        return [part for group, share in enumerate(labels.tolist()) for part in self._cut(group, share)]
+
+    def _cut(self, group: int, labels: int) -> list[Band]:
+        units, members = self.units, self._members[group]
+        kind = units.kind[members]
+        kinds = np.flatnonzero(np.bincount(kind)).tolist()
+        need = np.array([self._spread(members[kind == each], labels) * (kind == each).sum() for each in kinds])
+        expected = dict(zip(kinds, (labels * need / need.sum()).tolist(), strict=True))
+        parts = []
+        for merged in self._merged(expected):
+            inside = members[np.isin(kind, merged)]
+            scores = units.score[inside]
+            floors = self._floors(scores, sum(expected[each] for each in merged), len(kinds) == 1)
+            for floor, band in zip(
+                [None, *floors.tolist()], np.split(inside, np.searchsorted(scores, floors)), strict=True
+            ):
+                parts.append(Band(group, merged, floor, band, self._spread(band, labels)))
+        return parts
+
+    @staticmethod
+    def takes_groups_whole(units: Units) -> bool:
+        """Exact limits on a share are tight only with two strata in all, which a whole group has after the draw."""
+        names, settings = units.estimand.names, units.estimand.settings
+        exact_difference = bool(settings.difference) and (settings.exact or settings.gated)
+        return not units.by_value and (len(names) > 2 or exact_difference)
+
+    def _merged(self, expected: dict[int, float]) -> list[list[int]]:
+        """A kind of answer that expects too few labels joins the largest. It is still a stratum after the draw."""
+        least = 5 if self.own is not None else _LEAST_PER_REGION
+        whole = self.uniform or (self.units.estimand.each_label and 0 in expected)
+        whole |= round(sum(expected.values())) < LEAST_TO_SPLIT
+        apart = [kind for kind, labels in expected.items() if labels >= least and not whole]
+        largest = max(expected, key=expected.__getitem__)
+        # For a share, abstentions go with "the machine did not say it".
+        apart = [kind for kind in apart if (kind != largest if self.units.by_value else kind == 2)]
+        rest = [kind for kind in expected if kind not in apart]
+        return [[kind] for kind in apart] + ([rest] if rest else [])
+
+    def _floors(self, scores: Floats, labels: float, one_kind: bool) -> Floats:
+        if self.units.by_value and not self.uniform:
+            return rating_floors(scores, labels)
+        # Where the machine gives every item one answer, the second stratum is the quarter that it is least sure of.
+        cut = one_kind and labels >= 40 and not self.uniform
+        return floors_near(scores, np.array([0.25] if cut else []), 6 / max(labels, 1))
+
+    def _spread(self, members: Ints, labels: int) -> float:
+        if self.own is not None:
+            return 1.0
+        variance = self._with_dev(members, float(self._guessed_variance[members].mean()))
+        # A stratum where no error is seen still adds width, in proportion to the items that each label stands for.
+        return math.sqrt(variance + (0 if self.units.by_value else 2 * len(self.units.estimand.names) / max(labels, 1)))
+
+    def _with_dev(self, members: Ints, guess: float) -> float:
+        if not len(self.givens.dev_rows):
+            return guess
+        seen = self._dev_residuals[members]
+        seen = seen[~np.isnan(seen)]
+        return float((_PRIOR_LABELS * guess + (len(seen) and len(seen) * seen.var())) / (_PRIOR_LABELS + len(seen)))
+
+    @cached_property
+    def _dev_residuals(self) -> Floats:
+        """How far each unit's dev label is from the machine's answer, on a scale where shares differ by 1."""
+        units, truth = self.units, np.full(self.units.pool_size, np.nan)
+        truth[self.givens.dev_rows] = self.givens.dev_truth
+        gap = units.estimand.values(truth)[units.rows] - units.filled
+        if units.estimand.each_label:
+            gap = np.minimum(np.abs(gap), 1)
+        residuals: Floats = gap[:, 0] - gap[:, 1] if units.paired else gap[:, 0]
+        return residuals / units.estimand.span
+
+    @cached_property
+    def _guessed_variance(self) -> Floats:
+        """For a machine that is wrong most often where it is least sure, and whose rare answers are least reliable."""
+        units = self.units
+        if units.by_value:
+            return np.where(units.kind == 0, 0.1, np.where(units.paired & (units.kind != 2), 0.12, 0.05))
+        _, tie, ties = np.unique(units.score, return_inverse=True, return_counts=True)
+        rank = ((np.cumsum(ties) - ties / 2) / len(tie))[tie]
+        # A ladder labels the confident items anyway, so favouring the others would only cost it labels.
+        doubt = np.full(len(rank), 0.3) if self.givens.shared else 0.06 + 0.7 * (1 - rank) ** 2
+        share = np.bincount(units.kind) / len(units.kind)
+        if len(share) > 2:
+            doubt = doubt * (1 - (share[units.kind] + 0.1) / 1.2)
+        wrong: Floats = np.where(units.kind == 0, 0.5, np.minimum(doubt, 0.5))
+        return wrong * (1 - wrong)
+
+    @property
+    def _sized_by_width(self) -> bool:
+        settings = self.units.estimand.settings
+        return settings.max_width is not None and not settings.gated and not settings.group_by
+
+    def _fewest(self, parts: list[Band], most: int) -> int:
+        """The smallest sample that reaches `max_width` with a useless machine, or one as good as dev labels show."""
+        settings, units = self.units.estimand.settings, self.units
+        assert settings.max_width is not None
+        sizes, group = np.array([(len(part.members), part.group) for part in parts]).T
+        worst = 0.125 if units.estimand.is_mean else 0.25
+        if units.estimand.question.type.numeric:
+            worst = min(worst, 2 * (spread(units.filled) / units.estimand.span) ** 2) or worst
+        worst *= units.rows.shape[1]
+        variance = np.array([min(worst, 1.5 * self._with_dev(part.members, worst)) for part in parts])
+        alpha, tuned = tail(settings.confidence), settings.method == "ppi++"
+        # Limits that hold their level are wider than normal ones: a little by counting, and much by betting.
+        wider = 1.8 if settings.exact and (units.by_value or settings.difference) else 1.0 if units.by_value else 1.1
+        allowed = settings.max_width / units.estimand.span / 2
+        compared: Mask = np.isin(units.groups, settings.difference)
+
+        def enough(total: int) -> bool:
+            drawn = self._by_part(parts, total)
+            unknown = sizes if tuned else sizes - drawn
+            errors = np.bincount(group, sizes * variance * unknown / np.maximum(drawn - 1, 1))
+            labels, variances = np.bincount(group, drawn), errors * (wider / self._group_sizes) ** 2
+            if units.by_value and not tuned:
+                margins = unseen_margin(
+                    variances, np.sqrt(1 - labels / self._group_sizes) * units.rows.shape[1] / labels, alpha
+                )
+            else:
+                # The limits of a small sample lie about half a label further out.
+                margins = (
+                    -ndtri(alpha) * np.sqrt(variances) + (labels < np.minimum(self._group_sizes, 64)) * 0.6 / labels
+                )
+            margin = np.linalg.norm(margins[compared]) if compared.any() else margins.max()
+            if settings.speaks_of == "population" and not tuned:
+                # Which items are in the pool is chance too, and no machine narrows that.
+                variances = variances + (1 if settings.exact else 0) * 2 * units.rows.shape[1] ** 2 / self._group_sizes
+                variances, steps = variances + worst / self._group_sizes, units.rows.shape[1] / labels
+                total_variance = variances[compared].sum() if compared.any() else variances.max()
+                margin = max(margin, skewed_margin(total_variance, steps[compared | ~compared.any()].max(), alpha))
+            return bool(margin <= allowed)
+
+        return bisect_left(range(most), True, self._least, key=enough)
+
+
+def allocate(total: int, need: Floats, least: Ints, most: Ints) -> Ints:
+    """Whole numbers that sum to `total`, in proportion to `need` as far as their limits allow."""
+    scales = np.sort(np.concatenate([least / need, most / need]))
+    scale = np.interp(total, np.clip(np.outer(scales, need), least, most).sum(axis=1), scales)
+    exact = np.clip(scale * need, least, most)
+    whole = np.floor(exact + 1e-9).astype(np.int64)
+    whole[np.argsort(whole - exact, kind="stable")[: total - whole.sum()]] += 1
+    return whole

@@ -1,0 +1,234 @@
+"""Trusted: the units that are drawn (items or pairs), and the regions that a plan cuts them into."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from potato_engine.arrays import Floats, Ints
+from potato_engine.config.contracts.ppi import JOIN, Ppi
+from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.survey.fixed import clusters_of
+from potato_engine.contracts.survey.ppi.plan import Cut, Estimand, RatePlan, Region
+from potato_engine.errors import LabelError
+from potato_engine.sources.base import Answers
+from potato_engine.spelling import suggest
+from potato_engine.stats.poststratified import spread
+from potato_engine.text import listed, quoted
+
+_MOST_GROUPS = 200
+_MOST_INTERVALS = 5000
+_MOST_CLUSTERED_INTERVALS = 200
+MOST_KINDS = 4
+"""With more labels than this, each label's strata are cut after the draw, from regions that all labels share."""
+LEAST_TO_SPLIT = 12
+"""With fewer labels, two strata would be wider than one."""
+_NO_GROUP = "(empty)"
+
+
+@dataclass(frozen=True)
+class Units:
+    estimand: Estimand
+    rows: Ints
+    """The pool's rows: one column, or two for pairs."""
+    answers: Floats
+    """`Estimand.values` of the machine's answers on those rows."""
+    confidence: Floats
+    group: Ints
+    groups: list[str]
+    cluster: Ints | None
+    inputs: Inputs
+    _checked: dict[str, Ints] = field(default_factory=dict)
+
+    @property
+    def pool_size(self) -> int:
+        return len(self.inputs.pool)
+
+    @property
+    def paired(self) -> bool:
+        return bool(self.rows.shape[1] == 2)
+
+    @property
+    def by_value(self) -> bool:
+        """Whether the machine's answer is a number to cut into bands, and not a label."""
+        return self.paired or self.estimand.is_mean
+
+    @cached_property
+    def filled(self) -> Floats:
+        """`answers`, with the average one where the machine abstained."""
+        known = self.answers[~np.isnan(self.answers)]
+        return np.nan_to_num(self.answers, nan=known.mean() if len(known) else self.estimand.bounds[0])
+
+    @cached_property
+    def said(self) -> Ints:
+        """The target that the machine's answer is about, or −1."""
+        if self.by_value:
+            return np.zeros(len(self.rows), dtype=np.int64)
+        answer = self.answers[:, 0] - (not self.estimand.each_label)
+        return np.fmax(answer, -1).astype(np.int64)
+
+    @cached_property
+    def kind(self) -> Ints:
+        """0 where the machine abstained; else 1 plus its label (when labels are few) or the pair's winner (0 to 2)."""
+        if self.paired:
+            kind = np.sign(self.answers[:, 0] - self.answers[:, 1]) + 1
+        else:
+            few = float(not self.by_value and len(self.estimand.names) <= MOST_KINDS)
+            kind = self.answers[:, 0] * few
+        return np.array(np.fmax(kind + 1, 0), dtype=np.int64)
+
+    @cached_property
+    def score(self) -> Floats:
+        """What a kind is cut by: the machine's rating, or its confidence in a label."""
+        score: Floats = self.filled.mean(axis=1) if self.by_value else np.fmax(self.confidence, -1e300).clip(max=1e300)
+        return score
+
+    def plan(self, cuts: Sequence[Cut], alpha: float, own: Ints | None, *, uniform: bool) -> RatePlan:
+        """Count what the cuts hold. An `own` sample is read whole. Raises ValueError if they are no valid design."""
+        if uniform and len(cuts) != len(self.groups):
+            raise ValueError("the plan cuts a group that must be sampled uniformly")
+        region = self._region(cuts)
+        if own is not None:
+            held = np.bincount(region[own], minlength=len(cuts)).tolist()
+            cuts = [cut.model_copy(update={"labels": labels}) for cut, labels in zip(cuts, held, strict=True)]
+        split = [uniform or self.by_value or cut.labels >= LEAST_TO_SPLIT for cut in cuts]
+        return self._measured(cuts, split, region, alpha, own is not None)
+
+    def regions(self, plan: RatePlan, own_sample: bool) -> Ints:
+        """Each unit's region. Raises ValueError unless the plan says of the pool what counting again gives."""
+        key = f"{own_sample} {plan.model_dump_json()}"
+        if key not in self._checked:
+            region = self._region(plan.regions)
+            due = self._measured(plan.regions, [each.split for each in plan.regions], region, plan.alpha, own_sample)
+            (counts, means), (due_counts, due_means) = _facts(plan), _facts(due)
+            if counts != due_counts or not np.allclose(means, due_means, atol=1e-9 * self.estimand.span):
+                raise ValueError("the plan does not describe this pool")
+            self._checked.clear()
+            self._checked[key] = region
+        return self._checked[key]
+
+    def _region(self, cuts: Sequence[Cut]) -> Ints:
+        first = np.full((len(self.groups), MOST_KINDS + 1), -1)
+        for index, cut in enumerate(cuts):
+            if cut.floor is None and cut.group < len(self.groups):
+                first[cut.group, np.isin(range(MOST_KINDS + 1), cut.kinds)] = index
+        found: Ints = first[self.group, self.kind]
+        if found.min() < 0:
+            raise ValueError("the plan leaves out a part of the pool")
+        next_floor = np.array([np.inf if cut.floor is None else cut.floor for cut in cuts[1:]] + [np.inf])
+        while (above := self.score >= next_floor[found]).any():
+            found += above
+        if (np.array([cut.group for cut in cuts])[found] != self.group).any():
+            raise ValueError("a region of the plan holds items of another group")
+        return found
+
+    def _measured(
+        self, cuts: Sequence[Cut], split: list[bool], region: Ints, alpha: float, own_sample: bool
+    ) -> RatePlan:
+        sizes, targets = np.bincount(region, minlength=len(cuts)), len(self.estimand.names) + 1
+        if any(max(cut.labels, 1) > size for cut, size in zip(cuts, sizes, strict=True)):
+            raise ValueError("a region of the plan is empty, or smaller than its sample")
+        said = np.bincount(region * targets + self.said + 1, minlength=len(cuts) * targets).reshape(-1, targets)[:, 1:]
+        means, squares = np.ones((len(cuts), 1)), np.ones(len(cuts))
+        if self.by_value:
+            means = np.column_stack([np.bincount(region, values) / sizes for values in self.filled.T])
+            squares = np.bincount(region, (self.filled**2).mean(axis=1)) / sizes
+        return RatePlan(
+            edition=3,
+            alpha=alpha,
+            groups=self.groups,
+            regions=[
+                Region(
+                    **cut.model_dump(include=set(Cut.model_fields)),
+                    size=int(sizes[index]),
+                    said={target: count for target, count in enumerate(said[index].tolist()) if count},
+                    split=split[index],
+                    means=means[index].tolist(),
+                    mean_square=float(squares[index]),
+                )
+                for index, cut in enumerate(cuts)
+            ],
+            answer_spread=spread(self.filled) if self.estimand.is_mean else 0,
+            own_sample=own_sample,
+            left_out=self.pool_size - self.rows.size,
+        )
+
+
+def _facts(plan: RatePlan) -> tuple[object, list[float]]:
+    """What a plan says of the pool: whole numbers, then averages, whose last digits differ between machines."""
+    counts = [(region.size, region.said, len(region.means)) for region in plan.regions]
+    means = [mean for region in plan.regions for mean in (*region.means, region.mean_square**0.5)]
+    return (plan.groups, plan.own_sample, plan.left_out, counts), [*means, plan.answer_spread]
+
+
+def corrected_answers(settings: Ppi, inputs: Inputs) -> Answers:
+    sources = inputs.machine.sources
+    if settings.tier is None:
+        return inputs.machine.overall
+    if settings.tier not in sources:
+        cause = f"tier {quoted(settings.tier)} is not a source of its schema. {suggest(settings.tier, sources)}"
+        raise LabelError(f"contract {quoted(settings.id)}: {cause}")
+    return sources[settings.tier]
+
+
+def units_of(estimand: Estimand, inputs: Inputs) -> Units:
+    return inputs.machine.remember((Units, estimand.settings.model_dump_json()), lambda: _build(estimand, inputs))
+
+
+def _build(estimand: Estimand, inputs: Inputs) -> Units:
+    settings, table = estimand.settings, inputs.pool.table
+    answers = corrected_answers(settings, inputs)
+    rows, group, groups = np.arange(table.height)[:, None], np.zeros(table.height, dtype=np.int64), [""]
+    if settings.by:
+        column = group_names(settings, table)
+        group, groups = column.rank("dense").to_numpy().astype(np.int64) - 1, column.unique().sort().to_list()
+        for name in settings.difference:
+            if name not in groups:
+                raise _refusal(settings, f"no item has {settings.grouping} {quoted(name)}. {suggest(name, groups)}")
+        if settings.pair_by:
+            rows = _pairs(settings, column, table[settings.pair_by].str.strip_chars())
+            group, groups = np.zeros(len(rows), dtype=np.int64), [""]
+    _check_size(settings, len(groups), len(estimand.names))
+    cluster = clusters_of(table[settings.group_by].str.strip_chars())[rows[:, 0]] if settings.group_by else None
+    values = estimand.values(answers.label)[rows]
+    return Units(estimand, rows, values, answers.score[rows[:, 0]], group, groups, cluster, inputs)
+
+
+def group_names(settings: Ppi, table: pl.DataFrame) -> pl.Series:
+    cells = pl.DataFrame([table[name].str.strip_chars().fill_null(_NO_GROUP) for name in settings.by_columns])
+    names = pl.select(pl.concat_str(cells.get_columns(), separator=JOIN)).to_series()
+    if cells.width > 1 and names.n_unique() < cells.n_unique():
+        cause = f"cells of {settings.grouping} hold {quoted(JOIN)}, which gives two groups one name."
+        raise _refusal(settings, f"{cause} Replace it in the data.")
+    return names
+
+
+def _check_size(settings: Ppi, groups: int, labels: int) -> None:
+    if groups > _MOST_GROUPS:
+        cause = f"by: {settings.grouping} makes {groups:,} groups, and the limit is {_MOST_GROUPS}."
+        raise _refusal(settings, f"{cause} Use a coarser column, or group_by if these are clusters of similar items.")
+    most = _MOST_CLUSTERED_INTERVALS if settings.group_by else _MOST_INTERVALS
+    if (settings.by or settings.group_by) and groups * labels > most:
+        raise _refusal(settings, f"it asks for {groups * labels:,} intervals, and the limit is {most:,}. Add label:.")
+
+
+def _pairs(settings: Ppi, group: pl.Series, key: pl.Series) -> Ints:
+    frame = pl.DataFrame({"group": group, "key": key}).with_row_index("row").drop_nulls()
+    sides = [frame.filter(pl.col("group") == name) for name in settings.difference]
+    for name, side in zip(settings.difference, sides, strict=True):
+        if len(repeated := side["key"].filter(side["key"].is_duplicated())):
+            cause = (
+                f"several items have {settings.grouping} {quoted(name)} and {settings.pair_by} {quoted(repeated[0])}."
+            )
+            raise _refusal(settings, f"{cause} pair_by needs a column that names each pair once.")
+    pairs = sides[0].join(sides[1], on="key").sort("row")
+    if pairs.is_empty():
+        cause = f"{listed(settings.difference)} have no {settings.pair_by} in common."
+        raise _refusal(settings, f"{cause} Remove pair_by to compare them as separate groups.")
+    return pairs.select("row", "row_right").to_numpy().astype(np.int64)
+
+
+def _refusal(settings: Ppi, message: str) -> LabelError:
+    return LabelError(f"contract {quoted(settings.id)}: {message}")

@@ -1,0 +1,81 @@
+"""A regression's findings, as its report holds them and as people read them."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import asdict
+
+from potato_engine.answers.question import Question
+from potato_engine.config.contracts.regression import Regression
+from potato_engine.contracts.base import Figures, ReportTable, Words
+from potato_engine.contracts.survey.regression.judge import RegressionCounts, RegressionPlan, RegressionVerdict
+from potato_engine.contracts.words import EACH_BY_ITSELF, NO_SMALLER_CHANCE, untold_note, whose
+from potato_engine.stats.kernels.debiased import Coefficient
+from potato_engine.text import listed, quoted
+
+_QUOTED = 3
+
+
+def blank_figures() -> Figures:
+    return {"coefficients": {}, "intervals": [], "tables": [], "labels_read": 0, "labels_planned": 0}
+
+
+def _span(each: Coefficient) -> str:
+    zero = ", includes 0" if each.low <= 0 <= each.high else ""
+    return f"{each.estimate:.3g} ({each.low:.3g} to {each.high:.3g}{zero})"
+
+
+def _subject(settings: Regression, question: Question, annotators: int) -> str:
+    ones = " or ".join(quoted(question.type.decode(code)) for code in settings.codes(question))
+    label = f"{whose(annotators)} {quoted(question.name)}{f' being {ones}' if ones else ''}"
+    if settings.outcome:
+        return f"{settings.family} regression of {quoted(settings.outcome)}, with {label} as a predictor"
+    return f"{settings.family} regression of {label}"
+
+
+def regression_words(settings: Regression, question: Question, verdict: RegressionVerdict) -> Words:
+    plan, counts, found = verdict.plan, verdict.counts, verdict.coefficients
+    subject, logistic = _subject(settings, question, counts.annotators), settings.family == "logistic"
+    figures = blank_figures() | {"labels_read": counts.labels, "labels_planned": plan.labels}
+    if counts.fitted is None:
+        return Words(f"The coefficients of a {subject}.", (), figures)
+    slopes = list(found.items())[1:]
+    parts = [f"{name} {_span(each)}" for name, each in slopes[:_QUOTED]]
+    if len(slopes) > _QUOTED:
+        parts.append(f"and {len(slopes) - _QUOTED} more")
+    unit = ", in log odds" if logistic else ""
+    claim = f"A {subject}{unit}, with {100 * settings.confidence:.6g}% confidence each: {', '.join(parts)}."
+    figures |= {
+        "coefficients": {name: asdict(each) for name, each in found.items()},
+        "intervals": [{"name": name} | asdict(each) for name, each in [*slopes, *list(found.items())[:1]]],
+        "tables": [_odds(found)] if logistic else [],
+        "machine_weight": counts.fitted.trust,
+        "found": f"People labelled {counts.labels:,} of the {plan.items:,} items, drawn at random. The machine's "
+        f"answers on all of them were given a weight of {counts.fitted.trust:.2f}.",
+    }
+    return Words(claim, tuple(_assumptions(settings, plan, counts)), figures)
+
+
+def _odds(found: dict[str, Coefficient]) -> ReportTable:
+    rows = [
+        [name, *(f"{math.exp(min(value, 700)):.3g}" for value in (each.estimate, each.low, each.high))]
+        for name, each in list(found.items())[1:]
+    ]
+    return {"title": "Odds ratios", "columns": ["of", "estimate", "low", "high"], "rows": rows}
+
+
+def _assumptions(settings: Regression, plan: RegressionPlan, counts: RegressionCounts) -> Iterator[str]:
+    units = f"clusters of {settings.group_by}" if settings.group_by else "items"
+    yield (
+        f"The coefficients are those that {whose(counts.annotators)} labels on every item would give, and show "
+        f"association, not cause. The intervals take the pool's {units} as independent draws from a larger population."
+    )
+    yield EACH_BY_ITSELF
+    yield "The intervals are approximate: their coverage is not proved, but was simulated on the worst cases found."
+    if plan.baselines:
+        yield f"The baselines are {listed(f'{name}={value}' for name, value in plan.baselines.items())}."
+    if plan.left_out:
+        yield f"The regression leaves out the {plan.left_out:,} items that lack a value of one of its columns."
+    if counts.untold:
+        yield untold_note(counts.untold)
+    if counts.weighted:
+        yield NO_SMALLER_CHANCE

@@ -1,0 +1,1 @@
+"""Reading people's labels from sheets and from other tools' files."""

@@ -1,0 +1,171 @@
+"""Read Label Studio's JSON, JSON-MIN and CSV exports."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+
+from potato_engine.answers.spelling import as_number
+from potato_engine.engine.desk import Desk
+from potato_engine.errors import LabelError
+from potato_engine.people.entries import Entry, choices_cell, refuse
+from potato_engine.people.imports.blindness import answers_in_view
+from potato_engine.people.imports.ids import other_text
+from potato_engine.people.imports.label_studio import users
+from potato_engine.people.imports.label_studio.tasks import FLAT_COLUMNS, HOLDER, ITEM_ID, tag_names
+from potato_engine.people.imports.rows import Rows, Work
+from potato_engine.tables.cells import from_values
+from potato_engine.tables.table import Table
+from potato_engine.text import listed, quoted
+
+_PREDICTED = "Label Studio had a prediction in view"
+_UNKNOWN = "this export does not say whether a prediction was in view (the JSON export does)"
+
+
+class _Value(msgspec.Struct):
+    choices: list[str] = []
+    text: list[str] | str = []
+    number: float | None = None
+    rating: float | None = None
+
+    def cell(self) -> str:
+        number = self.rating if self.number is None else self.number
+        if number is not None:
+            return f"{number:.15g}"
+        return (
+            choices_cell(self.choices)
+            if self.choices
+            else " ".join([self.text] if isinstance(self.text, str) else self.text)
+        )
+
+
+class _Result(msgspec.Struct):
+    from_name: str = ""
+    origin: str = "manual"
+    value: _Value = msgspec.field(default_factory=_Value)
+
+
+class _Annotation(msgspec.Struct):
+    result: list[_Result]
+    id: int = 0
+    completed_by: int | str | dict[str, Any] | None = None
+    was_cancelled: bool = False
+    lead_time: float | None = None
+    prediction: Any = None
+    parent_prediction: Any = None
+
+
+@dataclass(frozen=True)
+class _Given:
+    """One annotation, from either kind of export."""
+
+    row: int
+    number: float
+    user: str
+    data: Mapping[str, str | None]
+    controls: Mapping[str, str]
+    skipped: bool
+    not_blind: str
+    seconds: float | None
+
+
+def recognises(table: Table) -> bool:
+    return _is_full(table) or {"annotation_id", "annotator", "created_at"} <= set(table.frame.columns)
+
+
+def _is_full(table: Table) -> bool:
+    return "data" in table.frame and (table.frame.width == 1 or "annotations" in table.frame)
+
+
+def read_rows(desk: Desk, table: Table, annotator: str | None, earlier: Sequence[tuple[str, str]]) -> Rows:
+    """Each user's latest annotation of each task, in the file's order. `earlier` is as `users.people` takes it."""
+    keys, controls = tag_names(desk)
+    works = sorted(_full(table) if _is_full(table) else _flat(table, controls), key=lambda work: work.number)
+    used = {name for work in works for name in work.controls}
+    if used and used.isdisjoint({*controls, *controls.values()}):
+        raise LabelError(
+            f"{table.path.name} has labels for {listed(sorted(used))}, but the config's schemas are {listed(controls)}."
+        )
+    ours = {"id", ITEM_ID, HOLDER, desk.id_key, *keys, *keys.values()}
+    extra = dict.fromkeys(name for work in works for name in work.data if name not in ours)
+    beside = {name: from_values(name, [work.data.get(name) or None for work in works]) for name in extra}
+    in_view = answers_in_view(desk, beside)
+    people = users.people([(work.user, work.data.get(HOLDER) or "") for work in works], annotator, earlier)
+    read = {"note", *controls, *controls.values()}
+    latest: dict[tuple[str, str], tuple[int, Work]] = {}
+    for work in works:
+        cells = {name: work.controls.get(key) or work.controls.get(name) for name, key in controls.items()}
+        fields = {name: work.data.get(key) or work.data.get(name) for name, key in keys.items()}
+        item = work.data.get(ITEM_ID) or work.data.get(desk.id_key) or work.data.get("id") or ""
+        about = {
+            "id": item,
+            "annotator": people[work.user],
+            "not_blind": work.not_blind or in_view,
+            "note": work.controls.get("note"),
+            "seconds": None if work.seconds is None else repr(work.seconds),
+            "user": work.user,
+            "skipped": "yes" if work.skipped else None,
+        }
+        unread = {name: cell for name, cell in work.controls.items() if name not in read}
+        given = dict.fromkeys(cells) if work.skipped else cells
+        latest[item or str(work.row), work.user] = work.row, Work(about, given, fields, unread)
+    found = sorted(latest.values(), key=lambda each: each[0])
+    rows = Rows.of(lambda line: table.place(found[line][0]), [work for _, work in found])
+    if not _is_full(table) and ITEM_ID not in table.frame and desk.id_key == "id":
+        _check_ids_are_the_items(desk, rows.entries(desk))
+    return rows
+
+
+def _full(table: Table) -> Iterator[_Given]:
+    for index, row in enumerate(table.frame.iter_rows(named=True)):
+        try:
+            data = msgspec.json.decode(row["data"] or "{}", type=dict[str, Any])
+            annotations = msgspec.json.decode(row.get("annotations") or "[]", type=list[_Annotation])
+        except msgspec.DecodeError as error:
+            raise LabelError(f"{table.place(index)}: this is not a task as Label Studio exports it: {error}.") from None
+        texts = dict(zip(data, from_values("", list(data.values())), strict=True))
+        for each in annotations:
+            predicted = (row.get("predictions") or "[]") != "[]" or each.prediction or each.parent_prediction
+            predicted = predicted or any(result.origin != "manual" for result in each.result)
+            user = each.completed_by.get("id") if isinstance(each.completed_by, dict) else each.completed_by
+            controls = {result.from_name: result.value.cell() for result in each.result}
+            reason = _PREDICTED if predicted else ""
+            yield _Given(index, each.id, str(user), texts, controls, each.was_cancelled, reason, each.lead_time)
+
+
+def _flat(table: Table, controls: Mapping[str, str]) -> Iterator[_Given]:
+    names = {"note", *controls, *controls.values()} & set(table.frame.columns)
+    if names <= {"note"}:
+        raise LabelError(f"{table.path.name} has no labels for the config's schemas: {listed(controls)}.")
+    for index, row in enumerate(table.frame.iter_rows(named=True)):
+        data = {name: cell for name, cell in row.items() if name not in names and name not in FLAT_COLUMNS}
+        cells = {name: _flat_cell(row[name]) for name in names if row[name]}
+        number, seconds = as_number(row["annotation_id"] or ""), as_number(row.get("lead_time") or "")
+        # Tasks that `label sheet` wrote carry no prediction.
+        reason = "" if row.get(ITEM_ID) else _UNKNOWN
+        yield _Given(index, number or 0, row["annotator"] or "", data, cells, False, reason, seconds)
+
+
+def _flat_cell(cell: str) -> str:
+    """One choice is written as itself, and anything else as JSON."""
+    try:
+        found = msgspec.json.decode(cell, type=_Value | tuple[_Value])
+    except (msgspec.DecodeError, RecursionError):
+        return cell
+    return (found[0] if isinstance(found, tuple) else found).cell() or cell
+
+
+def _check_ids_are_the_items(desk: Desk, entries: Sequence[Entry]) -> None:
+    """In a flat export, `id` may be Label Studio's task number, which can equal some other item's id."""
+    ids = [entry.id for entry in entries]
+    known = [item for item, found in zip(ids, desk.known(ids), strict=True) if found]
+    content = {task.id: task.fields for task in desk.show(known)}
+    remedy = "so it is probably Label Studio's own task number. Export as JSON, with the item's id in each task's data."
+    refuse(
+        [
+            (entry, f"the id {quoted(entry.id)} is not that of an item with this text, {remedy}")
+            for entry in entries
+            if entry.id not in content or other_text(entry, content[entry.id])
+        ]
+    )

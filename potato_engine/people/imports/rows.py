@@ -1,0 +1,193 @@
+"""A table of labels from any tool, in one shape: a row for each person's work on an item."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import partial
+from itertools import repeat
+from typing import NamedTuple
+
+import polars as pl
+
+from potato_engine.answers.spelling import as_number
+from potato_engine.config.schemas import Schema
+from potato_engine.engine.desk import Desk
+from potato_engine.engine.tasks import ANONYMOUS
+from potato_engine.people.entries import Entry, choices_cell
+from potato_engine.people.imports.blindness import answers_in_view
+from potato_engine.tables.cells import canonical
+from potato_engine.tables.pool import Pool
+
+Columns = Mapping[str, pl.Series]
+
+REJECTED = "the assignment was rejected"
+_ABOUT = ("id", "annotator", "not_blind", "note", "seconds", "weight", "left_out", "user", "skipped")
+
+
+@dataclass(frozen=True)
+class ImportOptions:
+    """What is wanted of a file."""
+
+    schemas: Sequence[Schema]
+    columns: Sequence[str] = ()
+    """Those that the user named, each as COLUMN or SCHEMA=COLUMN."""
+    annotator: str | None = None
+    own_sample: bool = False
+    reference: bool = False
+    """The labels are for a simulation, so nothing will be recorded and the rest of the file does not matter."""
+    pool: Pool | None = None
+    """Without it, only sheets and plain tables can be read."""
+
+
+class Work(NamedTuple):
+    """One row of `Rows`."""
+
+    about: Mapping[str, str | None]
+    cells: Mapping[str, str | None]
+    fields: Mapping[str, str | None] = {}
+    unread: Mapping[str, str | None] = {}
+
+
+@dataclass(frozen=True)
+class Rows:
+    place: Callable[[int], str]
+    about: pl.DataFrame
+    """`line`, for `place`, and `id`; where the file has them, the other members of an `Entry`, and `skipped`."""
+    cells: Columns
+    """By schema."""
+    fields: Columns = field(default_factory=dict)
+    beside: Columns = field(default_factory=dict)
+    """What else people may have had in view."""
+    unread: Columns = field(default_factory=dict)
+    """What else people may have written."""
+    giver: str = ANONYMOUS
+    """Whose the labels are if nothing else says."""
+
+    sparse: bool = False
+    """Whether a null field is one that the file leaves out, and not an empty text."""
+
+    @classmethod
+    def of(cls, place: Callable[[int], str], works: Sequence[Work]) -> "Rows":
+        """For a file that is no table."""
+
+        def columns(records: Sequence[Mapping[str, str | None]]) -> Columns:
+            names = dict.fromkeys(name for each in records for name in each)
+            return {name: pl.Series(name, [each.get(name) or None for each in records], pl.String) for name in names}
+
+        about, *groups = (columns([work[part] for work in works]) for part in range(len(Work._fields)))
+        cells, fields, unread = groups
+        return cls(place, numbered(len(works), **about), cells, fields, unread=unread, sparse=True)
+
+    def column(self, name: str) -> pl.Series:
+        return self.about[name] if name in self.about else pl.Series(name, dtype=pl.String).clear(self.about.height)
+
+    def filled(self) -> pl.Series:
+        return pl.DataFrame(dict(self.cells)).select(pl.any_horizontal(pl.all().is_not_null())).to_series()
+
+    def take(self, rows: pl.Series) -> "Rows":
+        def some(columns: Columns) -> Columns:
+            return {name: cells.gather(rows) for name, cells in columns.items()}
+
+        parts = {name: some(getattr(self, name)) for name in ("cells", "fields", "beside", "unread")}
+        return replace(self, about=self.about[rows], **parts)  # type: ignore[arg-type]
+
+    def entries(self, desk: Desk) -> list[Entry]:
+        in_view = answers_in_view(desk, self.beside)
+        groups = (self.cells, self.fields, self.unread)
+        each = (
+            zip(*(cells.to_list() for cells in group.values()), strict=True) if group else repeat(())
+            for group in groups
+        )
+        about = pl.DataFrame([self.column(name) for name in ("line", *_ABOUT)]).iter_rows()
+        return [
+            Entry(
+                place=partial(self.place, line),
+                id=(item or "").strip(),
+                cells={name: cell for name, cell in zip(self.cells, cells, strict=True) if cell or skipped},
+                fields={
+                    name: text or "" for name, text in zip(self.fields, texts, strict=True) if text or not self.sparse
+                },
+                annotator=(annotator or "").strip(),
+                not_blind=in_view or not_blind or "",
+                note=note or "",
+                seconds=seconds and as_number(seconds),
+                weight=weight,
+                unread=tuple(name for name, cell in zip(self.unread, others, strict=True) if cell),
+                left_out=left_out or "",
+                user=user or "",
+            )
+            for (
+                line,
+                item,
+                annotator,
+                not_blind,
+                note,
+                seconds,
+                weight,
+                left_out,
+                user,
+                skipped,
+            ), cells, texts, others in zip(about, *each, strict=False)
+        ]
+
+
+def numbered(height: int, **columns: pl.Series | pl.Expr | str | None) -> pl.DataFrame:
+    """`Rows.about` for a file with a line for each row. A text is the same for every row."""
+    given = {
+        name: pl.lit(each) if isinstance(each, str) else each for name, each in columns.items() if each is not None
+    }
+    return pl.select(line=pl.int_range(height)).with_columns(**given)
+
+
+def rejections(statuses: Sequence[pl.Series], frame: pl.DataFrame) -> pl.Expr:
+    """`left_out`, from columns with a status for each row."""
+    rejected = [cells.str.strip_chars().str.to_lowercase() == "rejected" for cells in statuses]
+    if statuses and "Reject" in frame:
+        # A requester who reviews MTurk's results offline writes the reason here, and the status changes only later.
+        rejected.append(frame["Reject"].is_not_null())
+    return pl.when(pl.any_horizontal(False, *rejected)).then(pl.lit(REJECTED))
+
+
+def respelled(schema: Schema, cells: pl.Series) -> pl.Series:
+    """Cells as `Schema.parse` reads them. Other tools put even one label in a list, or join several with #."""
+    odd = cells.filter(cells.str.contains(r"^\[|#")).unique()
+    changed = {cell: new for cell in odd if (new := _respelled(schema, cell)) != cell}
+    return cells.replace(changed) if changed else cells
+
+
+def _respelled(schema: Schema, cell: str) -> str | None:
+    if _is_label(schema, cell):
+        return cell
+    if schema.multiple:
+        # A label may itself have a #, as C# does.
+        names, rest = list[str](), cell.split("#")
+        while size := next((n for n in range(min(len(rest), 3), 0, -1) if "#".join(rest[:n]) in schema.choices), 0):
+            names, rest = [*names, "#".join(rest[:size])], rest[size:]
+        return cell if rest else choices_cell(names)
+    with suppress(ValueError, RecursionError):
+        if isinstance(found := json.loads(cell), list) and len(found) < 2:
+            return None if not found else found[0] if isinstance(found[0], str) else json.dumps(found[0])
+    return cell
+
+
+def _is_label(schema: Schema, cell: str) -> bool:
+    try:
+        return bool(schema.parse(cell))
+    except ValueError:
+        return False
+
+
+def with_ids_by_text(rows: Rows, pool: Pool) -> Rows:
+    """The text that people saw says which item it was. Where it cannot, the file's id does, if most of those agree."""
+    if not rows.fields:
+        return rows
+    names, ids = [f"field {index}" for index in range(len(rows.fields))], rows.column("id")
+    theirs = pl.DataFrame(dict(zip(names, map(canonical, rows.fields.values()), strict=True)))
+    ours = pl.DataFrame({name: canonical(pool.table[each]) for name, each in zip(names, rows.fields, strict=True)})
+    ours = ours.with_columns(id=pool.ids).filter(ours.is_unique())
+    found = theirs.join(ours, on=names, how="left", maintain_order="left")["id"]
+    agree = (found == ids).drop_nulls()
+    return replace(
+        rows, about=rows.about.with_columns(id=found.fill_null(ids) if 2 * agree.sum() >= len(agree) else found)
+    )

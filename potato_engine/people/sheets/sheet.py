@@ -1,0 +1,115 @@
+"""Write the next blind batch to a file."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+import polars as pl
+
+from potato_engine.answers.spelling import as_number
+from potato_engine.engine.desk import Desk
+from potato_engine.engine.session.files import Output, check_output
+from potato_engine.engine.tasks import ANONYMOUS, Task
+from potato_engine.errors import LabelError
+from potato_engine.people.imports.columns import headings
+from potato_engine.people.imports.handouts import answered, place
+from potato_engine.people.imports.ids import item_ids
+from potato_engine.people.imports.importing import labels_of, unread
+from potato_engine.people.imports.label_studio.tasks import check_config_path, config_path, write_tasks
+from potato_engine.people.imports.readers import LabelFile
+from potato_engine.people.imports.rows import ImportOptions
+from potato_engine.people.sheets.workbook import write_workbook
+from potato_engine.people.store import Sheet, Store
+from potato_engine.tables.formulas import DELIMITED, neutralised
+from potato_engine.tables.write import WRITERS, write_table
+from potato_engine.text import counted, fold, listed, quoted
+
+_UNFIT = re.compile(r"[^\w.@-]+")
+"""For a file's name."""
+
+
+def paths_for(out: Path, annotators: Sequence[str]) -> dict[str, Path]:
+    """A file for each person: `out` for one alone, and otherwise `out` with their name added."""
+    if len(annotators) < 2:
+        return {annotators[0] if annotators else ANONYMOUS: out}
+    paths = {name: out.with_stem(f"{out.stem}-{_UNFIT.sub('_', name)}") for name in annotators}
+    if len({fold(path.name) for path in paths.values()}) < len(annotators):
+        raise LabelError(f"Two of {listed(annotators)} would get the same file. Give each person a name of their own.")
+    return paths
+
+
+def write_sheets(
+    desk: Desk, store: Store, paths: Mapping[str, Path], size: int | None = None, *, rest: bool = False
+) -> dict[Path, int]:
+    """Write the items that each person holds, topped up to `size`, and return how many each file has.
+
+    The suffix sets the format: `.json` is Label Studio's tasks, and every other table format is a sheet.
+    """
+    for path in paths.values():
+        if path.suffix.lower() not in WRITERS:
+            raise LabelError(f"{path.name} is not a kind of sheet. End its name in one of {listed(WRITERS)}.")
+        check_output(path, Output("a sheet that can be imported", partial(_unrecorded, desk, store)), desk.inputs)
+        if path.suffix.lower() == ".json":
+            check_config_path(desk, path)
+    hands = desk.deal(list(paths), size, sheet=True, rest=rest)
+    for annotator, path in paths.items():
+        tasks, suffix = sorted(hands[annotator], key=lambda task: place(desk.wordings, task.id)), path.suffix.lower()
+        store.record_sheet(Sheet(annotator, path.name, desk.wordings, {task.id: task.content for task in tasks}))
+        if suffix == ".json":
+            write_tasks(desk, tasks, path, annotator)
+        elif suffix == ".xlsx":
+            write_workbook(desk, _frame(desk, tasks), path)
+        else:
+            frame = _frame(desk, tasks)
+            write_table(neutralised(frame) if suffix in DELIMITED else frame, path)
+    return {path: len(hands[annotator]) for annotator, path in paths.items()}
+
+
+def _frame(desk: Desk, tasks: Sequence[Task]) -> pl.DataFrame:
+    cells: dict[str, list[str | None]] = {"id": [task.id for task in tasks]}
+    cells |= {heading: [task.fields.get(name) or None for task in tasks] for name, heading in headings(desk).items()}
+    cells |= {schema.name: [None] * len(tasks) for schema in desk.schemas}
+    return pl.DataFrame(cells, schema=dict.fromkeys(cells, pl.String))
+
+
+def _unrecorded(desk: Desk, store: Store, path: Path) -> str:
+    entries = LabelFile(desk, path, ImportOptions(desk.schemas), studio_users=store.studio_users()).entries()
+    if any(entry.left_out for entry in entries):
+        return "rows that an import leaves out."
+    if columns := unread(entries):
+        return f"cells that an import does not keep, under {listed(columns)}."
+    filled = [entry for entry in entries if entry.cells]
+    ids = item_ids(desk, filled)
+    # Two people's sheets can hold the same labels, and those of each must be on record.
+    holder = next((sheet.name for sheet in reversed(store.sheets(ids)) if sheet.file == path.name), ANONYMOUS)
+    seen = answered(desk, store, entries, ids, file=path.name)
+    missing = desk.on_record(labels_of(desk, filled, ids, holder, seen)).count(False)
+    whose = "" if holder == ANONYMOUS else f" from {quoted(holder)}"
+    return f"labels{whose} that have not been imported ({missing:,}). Import it first." if missing else ""
+
+
+def guidance(desk: Desk, counts: Mapping[Path, int]) -> str:
+    """What was written, and how to fill it in."""
+    lines = [
+        f"Wrote {counted(count, 'item')} to {path}."
+        if count
+        else f"Wrote {path} with no items: there is nothing to label now."
+        for path, count in counts.items()
+    ]
+    if not (path := next((path for path, count in counts.items() if count), None)):
+        return "\n".join(lines)
+    if path.suffix.lower() == ".json":
+        lines.append(
+            f"In Label Studio, paste {config_path(path)} as the labelling config, and export as JSON when done."
+        )
+        return "\n".join(lines)
+    lines += [f"  {schema.name}: {schema.type.expectation}" for schema in desk.schemas]
+    numbers = Counter((each.name, as_number(name)) for each in desk.schemas for name in each.choices)
+    if (
+        any(number is not None and uses > 1 for (_, number), uses in numbers.items())
+        and path.suffix.lower() in DELIMITED
+    ):
+        lines.append("  A spreadsheet would merge labels such as 1.1 and 1.10. To use one, write the sheet as .xlsx.")
+    return "\n".join([*lines, "  Write ? where you can't tell."])

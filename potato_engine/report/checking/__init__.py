@@ -1,0 +1,1 @@
+"""Reading someone else's certificate, and working it out again."""

@@ -1,0 +1,259 @@
+"""Works out again all that follows from a certificate's plans and counts, and says where the file differs."""
+
+import json
+import math
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from pydantic import ValidationError
+
+from potato_engine.contracts.base import Verdict
+from potato_engine.contracts.words import wording_digest
+from potato_engine.engine.certify.results import audit_report
+from potato_engine.engine.commands import recheck
+from potato_engine.engine.summary import ContractReport, TestRecord, joint_confidence
+from potato_engine.guarantee import spending, state
+from potato_engine.report.certificate import Certificate
+from potato_engine.report.checking.parse import explained
+
+MOST_AUDITS = 10_000_000
+# What figures that no engine wrote can set off in the statistics.
+_IMPOSSIBLE = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, MemoryError)
+
+_PROSE = frozenset({"claim", "assumptions", "found", "tables", "refusal"})
+_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
+_LATER = frozenset({"annotators", "about", "population", "proved", "difference", "includes_zero", "error_high"})
+"""The fields that a certificate of format 1 or 2 may lack."""
+
+
+class Rules(NamedTuple):
+    """How closely a certificate must match what its figures give today."""
+
+    reworded: bool = False
+    """Other code worded it, so only the numbers in its sentences are compared."""
+    later: frozenset[str] = frozenset()
+    """The fields that its format lacks."""
+
+    @classmethod
+    def of(cls, certificate: Certificate) -> "Rules":
+        return cls(certificate.get("wording") != wording_digest(), _LATER if certificate["format"] < 3 else frozenset())
+
+    def compare(self, place: str, found: Mapping[str, Any], due: Mapping[str, Any], reason: str) -> Iterator[str]:
+        for key, value in due.items():
+            if key in self.later and key not in found:
+                continue
+            if self.reworded and key in _PROSE:
+                yield from _other_numbers(f"{place}.{key}", found.get(key), value, reason)
+            else:
+                yield from differences(f"{place}.{key}", found.get(key), self._as_in(found.get(key), value), reason)
+
+    def _as_in(self, found: Any, due: Any) -> Any:
+        """What is due, less the later fields that `found` lacks."""
+        if self.later and isinstance(found, dict) and isinstance(due, dict):
+            return {k: self._as_in(found.get(k), v) for k, v in due.items() if k in found or k not in self.later}
+        if self.later and isinstance(found, list) and isinstance(due, list) and len(found) == len(due):
+            return list(map(self._as_in, found, due))
+        return due
+
+
+def _numbers(value: object) -> Iterator[float]:
+    if isinstance(value, str):
+        # A version or a date has several points, and is no figure.
+        yield from (float(each.replace(",", "")) for each in _NUMBER.findall(value) if each.count(".") < 2)
+    elif isinstance(value, int | float):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for part in [value[key] for key in sorted(value)] if isinstance(value, dict) else value:
+            yield from _numbers(part)
+
+
+def _other_numbers(place: str, found: object, due: object, reason: str) -> Iterator[str]:
+    """Today's words may say more, but must give every number that the stored ones do, in the same order."""
+    stored, today = list(_numbers(found)), _numbers(due)
+    in_order = all(any(math.isclose(each, other, rel_tol=1e-7, abs_tol=1e-12) for other in today) for each in stored)
+    if not in_order or (isinstance(due, str) and not stored and any(_numbers(due))):
+        yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
+
+
+class _Spend(NamedTuple):
+    round: object
+    number: int
+    alpha: float
+    rivals: int = 1
+
+
+def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
+    """Floats may differ in their last digits, as they do between machines."""
+    if isinstance(found, dict) and isinstance(due, dict) and found.keys() == due.keys():
+        for key in due:
+            yield from differences(f"{place}.{key}", found[key], due[key], reason)
+    elif isinstance(found, list) and isinstance(due, list | tuple) and len(found) == len(due):
+        for index, pair in enumerate(zip(found, due, strict=True)):
+            yield from differences(f"{place}[{index}]", *pair, reason)
+    elif found != due and not (
+        isinstance(due, float)
+        and isinstance(found, int | float)
+        and math.isclose(found, due, rel_tol=1e-7, abs_tol=1e-12)
+    ):
+        yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
+
+
+def _short(value: object) -> str:
+    text = json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= 160 else text[:160] + "…"
+
+
+def recompute(certificate: Certificate) -> Iterator[str]:
+    """Each claim is then put in today's words, as it follows from the figures."""
+    contracts, rules = certificate["contracts"], Rules.of(certificate)
+    if waves := certificate.get("waves", []):
+        yield from differences("waves[-1].contracts", waves[-1]["contracts"], contracts, "the latest contracts are")
+    joint = joint_confidence(contracts)
+    yield from differences("joint_confidence", certificate["joint_confidence"], joint, "the contracts give")
+    yield from differences("items", certificate["items"], certificate["export"].get("rows"), "the export has")
+    for index, contract in enumerate(contracts):
+        yield from _guarded(f"contracts[{index}]", _contract(f"contracts[{index}]", contract, rules))
+    for at, wave in enumerate(waves[:-1]):
+        for index, contract in enumerate(wave["contracts"]):
+            yield from _guarded(place := f"waves[{at}].contracts[{index}]", _contract(place, contract, rules))
+
+
+def redraw(certificate: Certificate) -> Iterator[str]:
+    """Draw and count the sample of each current test again, from the certificate's evidence."""
+    evidence = certificate["evidence"]
+    yield from differences("seed", certificate["seed"] or 0, evidence.get("seed"), "the evidence has")
+    for index, contract in enumerate(certificate["contracts"]):
+        current = [(position, test) for position, test in enumerate(contract["tests"]) if test["current"]]
+        for position, test in current:
+            if test["spent"]:
+                place = f"contracts[{index}].tests[{position}]"
+                yield from _guarded(place, _recounted(place, test, certificate, latest=test is current[-1][1]))
+
+
+def _recounted(place: str, test: TestRecord, certificate: Certificate, *, latest: bool) -> Iterator[str]:
+    counts = recheck.recount(certificate["evidence"], test)
+    if latest:
+        # As the kind reads them, since format 1 gave a count another name.
+        stored = recheck.contract_of(test).counts_type.model_validate_json(json.dumps(test["counts"]))
+        rules = Rules.of(certificate)
+        found = stored.model_dump(mode="json", exclude_unset=bool(rules.later))
+        due = {key: value for key, value in counts.items() if key in found or not rules.later}
+        yield from rules.compare(f"{place}.counts", found, due, "the evidence gives")
+    elif test["met"]:
+        # The evidence also holds the labels of later tests, so it may show more than this one did, but never less.
+        now = recheck.rejudge({**test, "counts": counts})
+        if not now.met or now.merit < recheck.rejudge(test).merit:
+            yield f"{place}.counts show more than the evidence does"
+
+
+def _guarded(place: str, faults: Iterator[str]) -> list[str]:
+    found = []
+    try:
+        with np.errstate(all="ignore"):
+            for fault in faults:
+                found.append(fault)
+    except _IMPOSSIBLE as error:
+        causes = explained(error) if isinstance(error, ValidationError) else [str(error)]
+        found += [f"{place} cannot be right: {cause}" for cause in causes]
+    return found
+
+
+def _contract(place: str, contract: ContractReport, rules: Rules) -> Iterator[str]:
+    # Format 1 names no rounds, but its tests were planned together if they were planned at one time.
+    tests = contract["tests"]
+    spends = [
+        _Spend(
+            each.get("round", (each["planned_at"], each["number"])),
+            each["number"],
+            each["alpha"],
+            each.get("rivals", 1),
+        )
+        for each in tests
+    ]
+    spent = [spend for spend, test in zip(spends, tests, strict=True) if test["spent"]]
+    spent += [_Spend(at, each["number"], each["alpha"]) for at, each in enumerate(contract.get("inherited", []))]
+    for position, test in enumerate(tests):
+        where = f"{place}.tests[{position}]"
+        earlier = [each for each in spent if each.number < test["number"]]
+        share = spending.share_of(spends[position], spent)
+        yield from _guarded(where, _schedule(where, test, earlier, share, position == contract["basis"]))
+        named = {"kind": test["settings"].get("kind"), "question": test["question"].get("name")}
+        yield from Rules().compare(place, contract, named, f"test {test['number']} has")
+        if test["spent"]:
+            yield from _guarded(where, _judged(place, contract, position, rules))
+        else:
+            yield from differences(f"{where}.met", test["met"], False, "a test that was not spent has")
+    yield from differences(
+        f"{place}.alpha_spent", contract["alpha_spent"], spending.total(spent), "its tests add up to"
+    )
+    basis = contract["basis"]
+    if basis is None:
+        if contract["state"] == "met":
+            yield f'{place}.state is "met", but its basis names no test'
+    elif not (
+        0 <= basis < len(contract["tests"])
+        and contract["tests"][basis]["spent"]
+        and (contract["tests"][basis]["current"] or _may_be_carried(contract, basis))
+    ):
+        yield f"{place}.basis names no test that is spent and current"
+
+
+def _may_be_carried(contract: ContractReport, basis: int) -> bool:
+    test = contract["tests"][basis]
+    outlives_answers = recheck.contract_of(test).subject(test["versions"]) != test["versions"]
+    return contract.get("carried", False) and (outlives_answers or "amendment" in contract)
+
+
+def _schedule(place: str, test: TestRecord, earlier: list[_Spend], share: spending.Share, basis: bool) -> Iterator[str]:
+    settings = recheck.contract_of(test).settings
+    delta = 1 - settings.confidence
+    left = spending.next_share(earlier, delta, settings.tests, share.rivals)
+    # A branch that did not know of all the earlier tests took the schedule's whole share.
+    whole = spending.alpha_for_test(left.number, delta, settings.tests) / share.rivals
+    alpha = test["alpha"] if left.alpha < whole and test["alpha"] <= whole else whole
+    due = {"number": left.number, "alpha": alpha, "alpha_before": share.before}
+    yield from Rules().compare(place, test, due, "the schedule gives")
+    if (test["current"] or basis) and not share.fits(delta):
+        yield f"{place}.alpha takes the error budget spent past {delta:.4g}"
+
+
+def _judged(place: str, contract: ContractReport, position: int, rules: Rules) -> Iterator[str]:
+    test = contract["tests"][position]
+    # A test can go stale after its first label and before its counts are stored. It has then shown nothing.
+    if test["counts"] is None and not (test["met"] or test["current"]):
+        return
+    verdict = recheck.rejudge(test)
+    yield from differences(f"{place}.tests[{position}].met", test["met"], verdict.met, "its plan and counts give")
+    if position == contract["basis"]:
+        verdict = recheck.rejudge(test, contract["amendment"]["moves"]) if "amendment" in contract else verdict
+        yield from _findings(place, contract, test, verdict, rules)
+
+
+def _findings(place: str, contract: ContractReport, test: TestRecord, verdict: Verdict, rules: Rules) -> Iterator[str]:
+    audit, words = contract.get("audit"), recheck.contract_of(test).words(verdict)
+    if audit:
+        yield from _guarded(f"{place}.audit", _audit(f"{place}.audit", audit, test, verdict, rules))
+    due: dict[str, object] = {
+        **words.figures,
+        "claim": words.claim,
+        "assumptions": words.assumptions,
+        "confidence": test["settings"]["confidence"],
+    }
+    if decided := state.decided(verdict, alarm=bool(audit and audit["alarm"])):
+        due |= {"state": decided} | ({"test": test["number"], "alpha": test["alpha"]} if decided == "met" else {})
+    elif contract["state"] not in ("insufficient", "infeasible", "stale" if "amendment" in contract else ""):
+        yield f'{place}.state is "{contract["state"]}", but test {test["number"]} is current and was not passed'
+    yield from rules.compare(place, contract, due, f"test {test['number']} gives")
+    contract["claim"] = words.claim
+
+
+def _audit(place: str, audit: Mapping[str, Any], test: TestRecord, verdict: Verdict, rules: Rules) -> Iterator[str]:
+    contract = recheck.contract_of(test)
+    target = contract.audit_error(verdict)
+    if target is None or not 0 <= audit["audits"] <= MOST_AUDITS:
+        raise ValueError(f"only kept answers have audits, and at most {MOST_AUDITS:,}")
+    errors = np.isin(np.arange(audit["audits"]), audit["error_positions"])
+    due = audit_report(errors, audit["pending"], target, 1 - contract.settings.confidence)
+    yield from rules.compare(place, audit, due, "the audits give")

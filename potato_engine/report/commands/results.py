@@ -1,0 +1,182 @@
+"""What `export`, `apply`, `plan`, `simulate` and `history` show, in a terminal or a notebook."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any
+
+from potato_engine.report.blocks import Block, Grid, Lines
+from potato_engine.report.phrases import dollars, figure, level, share
+from potato_engine.text import argument, counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from potato_engine.config.model import Config
+    from potato_engine.contracts.outlook import Forecast
+    from potato_engine.engine.commands.apply import Applied
+    from potato_engine.engine.commands.simulate import Simulation
+    from potato_engine.engine.output.history import Tries
+
+
+def export_blocks(
+    frame: "pl.DataFrame", config: "Config", config_path: Path, out: Path, *, answers: bool, design: bool
+) -> Iterator[Block]:
+    lines, lacking = [f"Wrote {counted(frame.height, 'item')} to {out}."], False
+    for schema in config.schemas:
+        origins = dict(frame[f"{schema.name}_origin"].alias("origin").value_counts(sort=True).rows())
+        empty = origins.pop(None, 0)
+        parts = [f"{count:,} from {'people' if name == 'human' else name}" for name, count in origins.items()]
+        if empty:
+            parts.append(f"{empty:,} left empty, since no label can be vouched for")
+        lines.append(f"{schema.name}: {', '.join(parts)}.")
+        lacking |= bool(empty)
+        if design:
+            lines.append(_sample_line(frame, schema.name))
+    if answers:
+        if not design:
+            lines.append("People's rows are no uniform sample. To work out figures from them, add --design.")
+        lines.append("The _answer and _confidence columns hold every machine answer, certified or not.")
+    elif lacking:
+        lines.append(f"To fill them: label sheet {argument(config_path)} rest.csv --rest")
+    yield Lines("", lines)
+
+
+def _sample_line(frame: "pl.DataFrame", schema: str) -> str:
+    drawn, covered = (frame[f"{schema}_{part}"].count() for part in ("inclusion_probability", "stratum"))
+    if not drawn:
+        return f"{schema}: no rows are a probability sample yet. A ppi contract draws one."
+    part = f" of the {covered:,} that have a stratum" if covered < frame.height else ""
+    return (
+        f"{schema}: {counted(drawn, 'row')} are a probability sample{part}. For any figure use only those, "
+        f"with {schema}_blind_label as the label, "
+        f"weighted by 1 / {schema}_inclusion_probability."
+    )
+
+
+def applied_blocks(applied: "Applied", config_path: Path, out: Path) -> Iterator[Block]:
+    items = applied.frame.height
+    lines = [f"Wrote {counted(items, 'item')} to {out}."]
+    for name, kept in applied.kept.items():
+        lines.append(f"{name}: kept {counted(kept, 'machine label')} ({share(kept / items)}).")
+    lines.append("The certificate does not cover these items: their labels assume that they resemble the pool.")
+    for name, shift in applied.shifts.items():
+        sizes = f"confidence moved by {share(shift['confidence_shift'])}, class mix by {share(shift['class_shift'])}"
+        lines.append(f"{'Warning: shift' if shift['shifted'] else 'No shift seen'} in {name} ({sizes}).")
+    if applied.audits:
+        lines.append(f"{counted(applied.audits, 'item')} went to the queue for a blind audit.")
+        lines.append(f"Next: label sheet {argument(config_path)} audit.csv")
+    yield Lines("", lines)
+
+
+def forecast_blocks(forecasts: "Sequence[Forecast]") -> Iterator[Block]:
+    return (_totals(each) if "totals" in each else _coverages(each) for each in forecasts)
+
+
+def _coverages(found: "Forecast") -> Grid:
+    rows: dict[float, list[str]] = {}
+    for row in found["rows"]:
+        rows.setdefault(row["error"], [f"{100 * row['error']:g}%"]).append(f"{row['coverage']:.0%}")
+    labels = [f"{count:,} labels" for count in dict.fromkeys(row["labels"] for row in found["rows"])]
+    basis = f"as {found['labels']:,} labels suggest" if found["labels"] else "as you guess"
+    title = (
+        f"{found['contract']}: the share of the pool that test {found['test']} would certify on average, "
+        f"if about {found['accuracy']:.0%} of the answers are right, {basis}."
+    )
+    note = "This is an estimate. Set error and budgets.human_labels before anyone labels the sample."
+    return Grid(title, ["error", *labels], list(rows.values()), note)
+
+
+def _totals(found: "Forecast") -> Grid:
+    ways = found["totals"]
+    basis = f"as {found['labels']:,} labels suggest" if found["labels"] else f"if {found['accuracy']:.0%} are right"
+    rows = []
+    for way in ways:
+        costs = ("–" if usd is None else dollars(usd) for usd in (way["human_usd"], way["model_usd"]))
+        rows.append([way["name"], f"{way['labels']:,}", *costs])
+    advice = "This is an estimate. Where the learner gains from the labels, it takes fewer."
+    if len(ways) > 1:
+        advice += f" Recommended: {ways[0]['name']} ({ways[0]['setting']})."
+        advice += "" if found["labels"] else " A guess cannot tell which source is better: `label run --dev` can."
+    title = f"{found['contract']}: what labelling every item would take in all, {basis}."
+    return Grid(title, ["answers from", "human labels", "people", "models"], rows, advice)
+
+
+def _mean(runs: list[dict[str, Any]], name: str) -> float | None:
+    values = [run[name] for run in runs if run.get(name) is not None]
+    return fmean(values) if values else None
+
+
+def _mean_width(runs: list[dict[str, Any]]) -> float | None:
+    spans = (each for run in runs for each in run.get("estimates", {}).values() or run.get("intervals", [])[:1])
+    widths = [each["high"] - each["low"] for each in spans]
+    return fmean(widths) if widths else None
+
+
+def simulation_blocks(simulation: "Simulation") -> Iterator[Block]:
+    runs = simulation["runs"]
+    labels = fmean(run["human_labels"] for run in runs)
+    lines = [
+        f"{counted(len(runs), 'run')} on {counted(simulation['items'], 'item')} with simulated people: "
+        f"{labels:,.0f} labels a run on average."
+    ]
+    if simulation["left_out"]:
+        lines.append(f"Left out, since the reference does not label them: {counted(simulation['left_out'], 'item')}.")
+    yield Lines("", lines)
+    rows, notes = [], []
+    for found in map(list, zip(*(run["contracts"] for run in runs), strict=True)):
+        states = Counter(each["state"] for each in found)
+        judged = [each["false_claim"] for each in found if "false_claim" in each]
+        outcomes = ", ".join(f"{count} {state}" for state, count in states.most_common())
+        wrong = f"{sum(judged)} of {len(found)}" if judged else "–"
+        rows.append(
+            (
+                found[0]["id"],
+                outcomes,
+                share(_mean(found, "coverage")),
+                share(_mean(found, "true_error")),
+                figure(_mean_width(found)),
+                wrong,
+            )
+        )
+        if "most_wrong" in found[0] and states["met"]:
+            people, error = _mean(found, "by_people") or 0, share(_mean(found, "true_error"))
+            total = f"people labelled {people:,.0f} items in all ({share(people / simulation['items'])})"
+            notes.append(f"{found[0]['id']}: {total}, and {error} of the whole output was wrong.")
+        if not states["met"] and found[0]["message"]:
+            notes.append(f"{found[0]['id']}: {found[0]['message']}")
+    if any("intervals" in each for each in runs[0]["contracts"]):
+        notes.append("Where a contract has several intervals, wrong claims counts the first.")
+    if any(each.get("about") == "population" for each in runs[0]["contracts"]):
+        notes.append("Every run has these same items, so a claim about all items like them is checked only on these.")
+    yield Grid("", ["contract", "outcomes", "mean coverage", "mean true error", "mean width", "wrong claims"], rows)
+    yield Lines("", notes)
+
+
+def history_blocks(history: "Tries") -> Iterator[Block]:
+    trials = [
+        (
+            trial["source"] + (" (current)" if trial["current"] else ""),
+            trial["question"],
+            trial["change"],
+            f"{share(trial['dev_accuracy'])} of {trial['dev_items']:,}",
+            f"{round((trial['common_accuracy'] or 0) * trial['common_items']):,} of {trial['common_items']:,}",
+        )
+        for trial in history["trials"]
+    ]
+    tests = [
+        (
+            test["contract"],
+            str(test["number"]),
+            level(test["alpha"]),
+            test["planned_at"][:10],
+            f"{test['cert_labels']:,}",
+            test["outcome"] + ("" if test["current"] or test["outcome"] == "withdrawn unread" else ", now stale"),
+        )
+        for test in history["tests"]
+    ]
+    columns = ["source", "question", "what changed", "dev accuracy", "agrees on shared items"]
+    yield Grid("", columns, trials) if trials else Lines("", ["No source has answered."])
+    columns = ["contract", "test", "alpha", "planned", "labels", "outcome"]
+    yield Grid("", columns, tests) if tests else Lines("", ["No test has been planned."])

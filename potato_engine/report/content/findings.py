@@ -1,0 +1,87 @@
+"""What a reader is told first of a contract of any kind: its claim, its question, its evidence and its limits."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from potato_engine.engine.summary import ContractReport
+from potato_engine.report.blocks import Block, Finding
+from potato_engine.report.content.figures import basis_of, result_tables
+from potato_engine.report.content.plots import plots_of
+from potato_engine.report.content.steps import deciding, steps_of
+from potato_engine.report.phrases import percent
+from potato_engine.text import counted, listed
+
+_CLASSES = 6
+
+
+def finding_of(contract: ContractReport) -> Finding:
+    claim, met = contract["claim"], contract["state"] == "met"
+    if not met:
+        aim = claim or contract.get("aim")
+        claim = f"Not certified. The claim to be tested: {aim}" if aim else "Not certified."
+    facts = [
+        ("Status", "" if met else contract["message"]),
+        ("Question", question_of(contract)),
+        ("Evidence", " ".join(_evidence(contract))),
+    ]
+    limits = list(contract["assumptions"]) if met else []
+    if (test := basis_of(contract)) and test["own_sample"]:
+        limits.append("The sample is the user's own. That it is blind and random rests on their word.")
+    return Finding(contract["id"], contract["state"], claim, [each for each in facts if each[1]], limits)
+
+
+def results_of(contract: ContractReport) -> list[Block]:
+    """The plots and tables behind the finding."""
+    return [*plots_of(contract), *result_tables(contract)]
+
+
+def question_of(contract: Mapping[str, Any]) -> str:
+    test = basis_of(contract)
+    if not (asked := test["question"] if test else contract.get("asked")):
+        return ""
+    if asked["option"] is not None:
+        choices = f"whether “{asked['option']}” applies"
+    else:
+        choices = listed(asked["labels"]) or _expectation(asked)
+    return f"“{asked['description'] or asked['schema']}” ({choices})"
+
+
+def _expectation(asked: Mapping[str, Any]) -> str:
+    # Imported here because it loads numpy.
+    from potato_engine.answers.question import Question
+
+    return Question(**asked).type.expectation
+
+
+def _evidence(contract: Mapping[str, Any]) -> Iterator[str]:
+    """A kind may give its own sentence as `found`."""
+    if not (test := basis_of(contract)):
+        return
+    tops = {name: deciding(steps) for name, steps in steps_of(contract).items()}
+    if found := contract.get("found"):
+        yield found
+    elif "" in tops:
+        among = "the answers kept" if contract["state"] == "met" else tops[""].region
+        yield f"Among {among}: {tops[''].outcome}."
+    elif tops:
+        yield from (f"Where the machine said “{name}”: {tops[name].outcome}." for name in list(tops)[:_CLASSES])
+        if len(tops) > _CLASSES:
+            yield f"Classes not named here: {len(tops) - _CLASSES:,}."
+    elif read := contract.get("labels_read"):
+        yield f"{counted(read, 'blind label')} by people, on a random sample."
+    elif isinstance(items := contract.get("items"), int):
+        yield f"Blind labels by several people, on a random sample of {counted(items, 'item')}."
+    else:
+        yield f"{counted(test['cert_labels'], 'blind label')} by people."
+    if test["number"] > 1:
+        # An interval is given at the full confidence each time.
+        allowed = "" if contract.get("intervals") else ", which the confidence allows for"
+        yield f"It follows {counted(test['number'] - 1, 'earlier test')}{allowed}."
+    if amended := contract.get("amendment"):
+        rows = ", ".join(f"{amended[how]:,} {how}" for how in ("edited", "added", "removed") if amended[how])
+        yield f"Amended on {amended['declared_at'][:10]} for rows that changed since ({rows or 'none'})."
+    if (audit := contract.get("audit")) and audit["audits"]:
+        alarm = "the alarm is raised" if audit["alarm"] else "no alarm"
+        if not audit["alarm"] and "error_high" in audit:
+            alarm += f", but their error may be up to {percent(audit['error_high'])}"
+        yield f"Audits of new items: {audit['errors']:,} wrong of {audit['audits']:,}; {alarm}."

@@ -1,0 +1,1 @@
+"""Blocks and figures as text, Markdown, HTML, CSV, LaTeX and JUnit."""

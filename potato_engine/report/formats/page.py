@@ -1,0 +1,56 @@
+"""Reports as HTML: the certificate as one page that loads nothing and runs nothing, and its parts for the owner."""
+
+import re
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from potato_engine.engine.summary import ContractReport, Summary
+from potato_engine.report.blocks import Block, Finding, Report
+from potato_engine.report.content.findings import finding_of, results_of
+from potato_engine.report.content.trend import trend_of
+from potato_engine.text import printable
+
+STYLESHEET = Path(__file__).parent / "templates" / "blocks.css"
+
+
+def render_page(document: Report) -> str:
+    return _render("certificate.html", document=document)
+
+
+def render_contracts(summary: Summary) -> str:
+    """Each contract with its plots and tables, for a page that has `STYLESHEET`."""
+    contracts = [(_for_owner(each), [*results_of(each), *trend_of(summary, each)]) for each in summary["contracts"]]
+    return _render("contracts.html", contracts=contracts)
+
+
+def render_for_notebook(blocks: Iterable[Block]) -> str:
+    return _render("notebook.html", blocks=blocks)
+
+
+def _for_owner(contract: ContractReport) -> Finding:
+    """A met test may still ask for labels, which the certificate need not say."""
+    finding = finding_of(contract)
+    more = contract["message"].removeprefix(contract["claim"]).strip() if contract["state"] == "met" else ""
+    return finding._replace(facts=[*finding.facts, ("Now", more)]) if more else finding
+
+
+def _render(template: str, **parts: object) -> str:
+    return printable(_environment().get_template(template).render(parts))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(STYLESHEET.parent),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        keep_trailing_newline=True,
+    )
+    environment.tests["digest"] = re.compile("[0-9a-f]{16,}").fullmatch
+    environment.filters["kind"] = lambda block: type(block).__name__
+    return environment

@@ -1,0 +1,1 @@
+"""Reaching a server, and what its failures mean."""

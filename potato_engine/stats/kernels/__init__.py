@@ -1,0 +1,1 @@
+"""The mathematics beneath the public functions, which the contracts use too."""
