@@ -29,7 +29,7 @@ class Bound(NamedTuple):
 class TotalShift(NamedTuple):
     """How the total of a share or a rating has moved. A label that is not known counts at both extremes.
 
-    >>> Shift(rows_then=100, rows_now=200, least=20, most=30).moved(0.3, 0.5)
+    >>> TotalShift(rows_then=100, rows_now=200, least=20, most=30).moved(0.3, 0.5)
     (0.25, 0.4)
     """
 

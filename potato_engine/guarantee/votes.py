@@ -68,12 +68,14 @@ class Evidence:
     """By row, one a person, in order of arrival with skips last. Read the first k; fewer than k is pending."""
     given: Mask = field(default_factory=lambda: np.zeros(0, dtype=bool))
     """For each row, whether people have given it a label to export, blind or not, and owe it no vote."""
-    wanted: Callable[[int], int] = lambda _: 1
-    """How many votes the truth rule reads on a row."""
+    overlapped: Mask | None = None
+    """For each row, whether the truth rule reads more than its first vote."""
 
     def annotators(self, rows: Ints) -> int:
         """How many people gave the votes that are read on these rows."""
-        votes = (vote for row in rows.tolist() for vote in self.votes.get(row, ())[: self.wanted(row)])
+        several = np.zeros(len(rows), dtype=bool) if self.overlapped is None else self.overlapped[rows]
+        read = zip(rows.tolist(), several.tolist(), strict=True)
+        votes = (vote for row, every in read for vote in self.votes.get(row, ())[: None if every else 1])
         return len({vote.annotator for vote in votes if not math.isnan(vote.label)})
 
 
@@ -164,5 +166,5 @@ class Tally:
             if doubted := [row for row, label in weighed if self._overlapped[row] and truth[row] != label]:
                 truth = truth.copy()
                 truth[doubted] = np.nan
-            self._evidence = Evidence(self._labelled, truth, self.votes, self.given, self.wanted)
+            self._evidence = Evidence(self._labelled, truth, self.votes, self.given, self._overlapped)
         return self._evidence
