@@ -33,7 +33,7 @@ def share(value: float | None) -> str:
 
 
 def percent(value: float, places: int = 1) -> str:
-    """Rounded down, so that neither a coverage nor a confidence is overstated."""
+    """A percentage, rounded down so that neither a coverage nor a confidence is overstated."""
     scale = 10**places
     return f"{math.floor(round(value * 100 * scale, 6)) / scale:.10g}%"
 
@@ -49,6 +49,10 @@ def level(alpha: float) -> str:
 def dollars(amount: float) -> str:
     sign = "-" if amount < 0 else ""
     return f"{sign}${abs(amount):,.{4 if 0 < abs(amount) < 0.01 else 2}f}"
+
+
+def cut(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
 
 
 def one_line(text: str) -> str:

@@ -54,7 +54,8 @@ def verify(
 
 def _failed(name: str, faults: Iterable[str]) -> list[Check]:
     first = list(islice(faults, _NAMED + 1))
-    first[_NAMED:] = ["There is more" for _ in first[_NAMED:]]
+    if len(first) > _NAMED:
+        first[-1] = "There is more"
     return [Check(name, False, f"{fault}.") for fault in first]
 
 
@@ -73,7 +74,7 @@ def _figures(certificate: Certificate) -> list[Check]:
     tests = sum(test["spent"] for contract in certificate["contracts"] for test in contract["tests"])
     holds = f"The schedule, plans and verdicts of {counted(tests, 'test')} hold."
     if Rules.of(certificate).reworded:
-        holds += " Another version worded them, so trust the claims below, which follow from the figures."
+        holds += " Another version worded the file, so only its numbers are checked: trust the claims below."
     return checks or [Check("figures", True, holds)]
 
 

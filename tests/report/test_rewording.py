@@ -55,3 +55,22 @@ def test_the_claim_that_is_shown_follows_from_the_figures(made, tmp_path):
     true = json.loads(made)["contracts"][0]["claim"]
     certificate = json.loads(made.replace("at most", "well under")) | {"wording": "other"}
     assert checked(tmp_path, certificate)[ACCURACY["id"]].message == true
+
+
+def test_another_release_may_word_a_claim_otherwise_with_the_same_digest(made, tmp_path):
+    certificate = json.loads(made.replace("Keep ", "Trust ")) | {"engine_version": "0.0.1"}
+    assert checked(tmp_path, certificate)["figures"].passed
+
+
+@pytest.mark.parametrize("field", ["assumptions", "claim"])
+def test_other_words_excuse_neither_lost_assumptions_nor_a_changed_sign(made, tmp_path, field):
+    certificate = json.loads(made) | {"wording": "other"}
+    contract = certificate["contracts"][0]
+    contract[field] = [] if field == "assumptions" else contract["claim"].replace("Keep ", "Keep −")
+    assert field in checked(tmp_path, certificate)["figures"].message
+
+
+def test_naming_an_older_format_hides_no_count_from_the_evidence(made, tmp_path):
+    certificate = json.loads(made) | {"format": 2}
+    assert certificate["contracts"][0]["tests"][0]["counts"].pop("checked")
+    assert "counts.checked" in checked(tmp_path, certificate)["evidence"].message

@@ -17,13 +17,15 @@ from potato_engine.engine.summary import ContractReport, TestRecord, joint_confi
 from potato_engine.guarantee import spending, state
 from potato_engine.report.certificate import Certificate
 from potato_engine.report.checking.parse import explained
+from potato_engine.report.phrases import cut
+from potato_engine.version import __version__
 
 MOST_AUDITS = 10_000_000
 # What figures that no engine wrote can set off in the statistics.
 _IMPOSSIBLE = (ValueError, ArithmeticError, LookupError, TypeError, AttributeError, MemoryError)
 
 _PROSE = frozenset({"claim", "assumptions", "found", "tables", "refusal"})
-_NUMBER = re.compile(r"\d+(?:[,.]\d+)*")
+_NUMBER = re.compile(r"(?:(?<![\w%])-)?\d+(?:[,.]\d+)*")
 _LATER = frozenset({"annotators", "about", "population", "proved", "difference", "includes_zero", "error_high"})
 """The fields that a certificate of format 1 or 2 may lack."""
 
@@ -38,30 +40,26 @@ class Rules(NamedTuple):
 
     @classmethod
     def of(cls, certificate: Certificate) -> "Rules":
-        return cls(certificate.get("wording") != wording_digest(), _LATER if certificate["format"] < 3 else frozenset())
+        # The digest misses the phrases that claims borrow from other code, so the version counts too.
+        reworded = certificate.get("wording") != wording_digest() or certificate["engine_version"] != __version__
+        return cls(reworded, _LATER if certificate["format"] < 3 else frozenset())
 
     def compare(self, place: str, found: Mapping[str, Any], due: Mapping[str, Any], reason: str) -> Iterator[str]:
+        """The faults in those fields of `found` that `due` has."""
         for key, value in due.items():
             if key in self.later and key not in found:
                 continue
             if self.reworded and key in _PROSE:
                 yield from _other_numbers(f"{place}.{key}", found.get(key), value, reason)
             else:
-                yield from differences(f"{place}.{key}", found.get(key), self._as_in(found.get(key), value), reason)
-
-    def _as_in(self, found: Any, due: Any) -> Any:
-        """What is due, less the later fields that `found` lacks."""
-        if self.later and isinstance(found, dict) and isinstance(due, dict):
-            return {k: self._as_in(found.get(k), v) for k, v in due.items() if k in found or k not in self.later}
-        if self.later and isinstance(found, list) and isinstance(due, list) and len(found) == len(due):
-            return list(map(self._as_in, found, due))
-        return due
+                yield from differences(f"{place}.{key}", found.get(key), value, reason, self.later)
 
 
 def _numbers(value: object) -> Iterator[float]:
     if isinstance(value, str):
+        found = _NUMBER.findall(value.replace("−", "-"))
         # A version or a date has several points, and is no figure.
-        yield from (float(each.replace(",", "")) for each in _NUMBER.findall(value) if each.count(".") < 2)
+        yield from (float(each.replace(",", "")) for each in found if each.count(".") < 2)
     elif isinstance(value, int | float):
         yield value
     elif isinstance(value, dict | list | tuple):
@@ -73,7 +71,8 @@ def _other_numbers(place: str, found: object, due: object, reason: str) -> Itera
     """Today's words may say more, but must give every number that the stored ones do, in the same order."""
     stored, today = list(_numbers(found)), _numbers(due)
     in_order = all(any(math.isclose(each, other, rel_tol=1e-7, abs_tol=1e-12) for other in today) for each in stored)
-    if not in_order or (isinstance(due, str) and not stored and any(_numbers(due))):
+    emptied = (due and not found) or (isinstance(due, str) and not stored and any(_numbers(due)))
+    if emptied or not in_order:
         yield f"{place} is {_short(found)}, but {reason} {_short(due)}"
 
 
@@ -83,15 +82,21 @@ class _Spend(NamedTuple):
     alpha: float
     rivals: int = 1
 
+    @classmethod
+    def of(cls, test: TestRecord) -> "_Spend":
+        # Format 1 names no rounds, but its tests were planned together if they were planned at one time.
+        together = test.get("round", (test["planned_at"], test["number"]))
+        return cls(together, test["number"], test["alpha"], test.get("rivals", 1))
 
-def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
-    """Floats may differ in their last digits, as they do between machines."""
-    if isinstance(found, dict) and isinstance(due, dict) and found.keys() == due.keys():
-        for key in due:
-            yield from differences(f"{place}.{key}", found[key], due[key], reason)
+
+def differences(place: str, found: Any, due: Any, reason: str, later: frozenset[str] = frozenset()) -> Iterator[str]:
+    """Where two JSON values differ. `found` may lack the `later` keys, and floats may differ in their last digits."""
+    if isinstance(found, dict) and isinstance(due, dict) and due.keys() - later <= found.keys() <= due.keys():
+        for key in found:
+            yield from differences(f"{place}.{key}", found[key], due[key], reason, later)
     elif isinstance(found, list) and isinstance(due, list | tuple) and len(found) == len(due):
-        for index, pair in enumerate(zip(found, due, strict=True)):
-            yield from differences(f"{place}[{index}]", *pair, reason)
+        for index, (one, other) in enumerate(zip(found, due, strict=True)):
+            yield from differences(f"{place}[{index}]", one, other, reason, later)
     elif found != due and not (
         isinstance(due, float)
         and isinstance(found, int | float)
@@ -101,12 +106,11 @@ def differences(place: str, found: Any, due: Any, reason: str) -> Iterator[str]:
 
 
 def _short(value: object) -> str:
-    text = json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= 160 else text[:160] + "…"
+    return cut(json.dumps(value, ensure_ascii=False), 160)
 
 
 def recompute(certificate: Certificate) -> Iterator[str]:
-    """Each claim is then put in today's words, as it follows from the figures."""
+    """The faults in a certificate's figures. It also puts each claim in today's words, for the gate to show."""
     contracts, rules = certificate["contracts"], Rules.of(certificate)
     if waves := certificate.get("waves", []):
         yield from differences("waves[-1].contracts", waves[-1]["contracts"], contracts, "the latest contracts are")
@@ -138,9 +142,8 @@ def _recounted(place: str, test: TestRecord, certificate: Certificate, *, latest
         # As the kind reads them, since format 1 gave a count another name.
         stored = recheck.contract_of(test).counts_type.model_validate_json(json.dumps(test["counts"]))
         rules = Rules.of(certificate)
-        found = stored.model_dump(mode="json", exclude_unset=bool(rules.later))
-        due = {key: value for key, value in counts.items() if key in found or not rules.later}
-        yield from rules.compare(f"{place}.counts", found, due, "the evidence gives")
+        found = stored.model_dump(mode="json", exclude=set(rules.later) - stored.model_fields_set)
+        yield from rules.compare(f"{place}.counts", found, counts, "the evidence gives")
     elif test["met"]:
         # The evidence also holds the labels of later tests, so it may show more than this one did, but never less.
         now = recheck.rejudge({**test, "counts": counts})
@@ -149,6 +152,7 @@ def _recounted(place: str, test: TestRecord, certificate: Certificate, *, latest
 
 
 def _guarded(place: str, faults: Iterator[str]) -> list[str]:
+    """The faults, and then the cause if the figures are so wrong that the statistics raise an error."""
     found = []
     try:
         with np.errstate(all="ignore"):
@@ -161,17 +165,8 @@ def _guarded(place: str, faults: Iterator[str]) -> list[str]:
 
 
 def _contract(place: str, contract: ContractReport, rules: Rules) -> Iterator[str]:
-    # Format 1 names no rounds, but its tests were planned together if they were planned at one time.
     tests = contract["tests"]
-    spends = [
-        _Spend(
-            each.get("round", (each["planned_at"], each["number"])),
-            each["number"],
-            each["alpha"],
-            each.get("rivals", 1),
-        )
-        for each in tests
-    ]
+    spends = list(map(_Spend.of, tests))
     spent = [spend for spend, test in zip(spends, tests, strict=True) if test["spent"]]
     spent += [_Spend(at, each["number"], each["alpha"]) for at, each in enumerate(contract.get("inherited", []))]
     for position, test in enumerate(tests):
@@ -192,16 +187,14 @@ def _contract(place: str, contract: ContractReport, rules: Rules) -> Iterator[st
     if basis is None:
         if contract["state"] == "met":
             yield f'{place}.state is "met", but its basis names no test'
-    elif not (
-        0 <= basis < len(contract["tests"])
-        and contract["tests"][basis]["spent"]
-        and (contract["tests"][basis]["current"] or _may_be_carried(contract, basis))
-    ):
+    elif not (0 <= basis < len(tests) and _may_be_basis(tests[basis], contract)):
         yield f"{place}.basis names no test that is spent and current"
 
 
-def _may_be_carried(contract: ContractReport, basis: int) -> bool:
-    test = contract["tests"][basis]
+def _may_be_basis(test: TestRecord, contract: ContractReport) -> bool:
+    """Whether the test is spent, and either current or rightly carried through a change."""
+    if not test["spent"] or test["current"]:
+        return test["spent"]
     outlives_answers = recheck.contract_of(test).subject(test["versions"]) != test["versions"]
     return contract.get("carried", False) and (outlives_answers or "amendment" in contract)
 
@@ -241,9 +234,10 @@ def _findings(place: str, contract: ContractReport, test: TestRecord, verdict: V
         "assumptions": words.assumptions,
         "confidence": test["settings"]["confidence"],
     }
+    undecided = ("insufficient", "infeasible", "stale") if "amendment" in contract else ("insufficient", "infeasible")
     if decided := state.decided(verdict, alarm=bool(audit and audit["alarm"])):
         due |= {"state": decided} | ({"test": test["number"], "alpha": test["alpha"]} if decided == "met" else {})
-    elif contract["state"] not in ("insufficient", "infeasible", "stale" if "amendment" in contract else ""):
+    elif contract["state"] not in undecided:
         yield f'{place}.state is "{contract["state"]}", but test {test["number"]} is current and was not passed'
     yield from rules.compare(place, contract, due, f"test {test['number']} gives")
     contract["claim"] = words.claim
