@@ -63,7 +63,8 @@ def main(size: int, folder: Path) -> None:
         if write:
             write(folder / name)
         reference = seconds(partial(project._reference, path, columns))
-        entries = seconds(LabelFile.of(desk, path, ImportOptions(desk.schemas, columns, pool=pool)).entries)
+        file = LabelFile.of(desk, path, ImportOptions(desk.schemas, columns, pool=pool))
+        entries = seconds(lambda file=file: [part.entries(desk) for part in file.parts()])
         print(json.dumps({"records": size, "file": name, "simulate": reference, "import": entries}), flush=True)
 
 

@@ -23,8 +23,8 @@ from potato_engine.ledger.trials import read_trials
 from potato_engine.people import HOST, PORT
 from potato_engine.report.commands import notebook
 from potato_engine.report.commands.notebook import shown
-from potato_engine.report.commands.results import forecast_blocks, history_blocks
-from potato_engine.report.formats.text import check_blocks
+from potato_engine.report.commands.results import estimate_blocks, forecast_blocks, history_blocks
+from potato_engine.report.gate import check_blocks
 from potato_engine.sources.base import Progress
 from potato_engine.text import argument
 
@@ -208,13 +208,12 @@ class Project:
 
     def annotate(self, annotator: str, *, rest: bool = False) -> Summary:
         """Label in the terminal, until the person stops."""
-        from potato_engine.people.practice import Practice
         from potato_engine.people.terminal.annotate import Terminal
 
         self._check_can_wait("annotate")
         desk = self.desk()
         with self._store() as store:
-            Terminal(desk, Practice(desk, store), annotator, rest=rest).run()
+            Terminal(desk, store, annotator, rest=rest).run()
         return desk.advance()
 
     def serve(
@@ -233,7 +232,7 @@ class Project:
         from potato_engine.report.formats import page
 
         self._check_can_wait("serve")
-        owned = Owned(self.path, self.status, self._review, page)
+        owned = Owned(self.path, self.status, self._review, page.render_contracts, page.STYLESHEET)
         return serve(self.desk(), owned, annotators, host=host, port=port, url=url, rest=rest, say=say)
 
     def _check_can_wait(self, command: str) -> None:
@@ -342,7 +341,6 @@ class Project:
         """A further share, mean or difference from the labels in hand, asked as of a `ppi` contract. Exploratory."""
         from potato_engine.contracts.survey.ppi.explore import estimate
         from potato_engine.engine.commands.estimate import sample_in_hand
-        from potato_engine.report.commands.estimates import estimate_blocks
 
         keys = {"label": label, "by": by, "difference": difference, "values": values, "confidence": confidence}
         keys |= {"estimand": "mean" if mean else None, "about": about}

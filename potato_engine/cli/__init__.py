@@ -7,11 +7,9 @@ from collections.abc import Callable
 
 import typer
 
-from potato_engine.cli import core, ending, exports, models, people, reports
-from potato_engine.cli.estimate import estimate
+from potato_engine.cli import core, ending, explore, models, people, reports
 from potato_engine.cli.help import PlainCommand, PlainGroup
 from potato_engine.cli.init import init
-from potato_engine.cli.plan import plan
 from potato_engine.version import __version__
 
 app = typer.Typer(
@@ -42,15 +40,15 @@ COMMANDS: dict[str, dict[str, Callable[..., object]]] = {
     },
     "Results": {
         "certificate": reports.certificate,
-        "export": exports.export,
+        "export": reports.export,
         "verify": reports.verify,
-        "apply": exports.apply,
+        "apply": reports.apply,
     },
     "Explore": {
-        "estimate": estimate,
-        "plan": plan,
-        "simulate": core.simulate,
-        "history": core.history,
+        "estimate": explore.estimate,
+        "plan": explore.plan,
+        "simulate": explore.simulate,
+        "history": explore.history,
     },
     "Models": {
         "batch": models.batch,

@@ -1,21 +1,20 @@
-"""The commands that run, simulate and look after a project."""
+"""What the commands share, and those that run and look after a project."""
 
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from potato_engine.blocks import Block, Lines
 from potato_engine.text import argument, counted, printable
 
 if TYPE_CHECKING:
     from potato_engine.engine.summary import Summary
     from potato_engine.project import Project
-    from potato_engine.report.blocks import Block
 
 ConfigPath = Annotated[Path, typer.Argument(metavar="CONFIG", help="The project's YAML config.", show_default=False)]
 Verbatim = Annotated[
@@ -25,14 +24,10 @@ Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="[SCHEMA=]NAME", help="A column of people's labels. Repeat it for each person."),
 ]
-
-
-class Format(StrEnum):
-    text = "text"
-    json = "json"
-
-
-FormatOption = Annotated[Format, typer.Option("--format", help="How to print the result.")]
+OutPath = Annotated[
+    Path, typer.Argument(metavar="OUT", help="A .csv, .tsv, .json, .jsonl, .parquet or .xlsx file.", show_default=False)
+]
+Format = Annotated[Literal["text", "json"], typer.Option("--format", help="How to print the result.")]
 
 
 def open_project(config: Path) -> "Project":
@@ -48,21 +43,21 @@ def last_status(config: Path) -> "Summary | None":
     return stored_summary(config)
 
 
-def summary_of(config: Path) -> "Summary":
-    return last_status(config) or open_project(config).status()
-
-
-def show(blocks: "Iterable[Block]", result: object = None, output_format: Format = Format.text) -> None:
+def show(blocks: Iterable[Block], result: object = None, output_format: str = "text") -> None:
     """Print a command's blocks, or its result as JSON."""
     from potato_engine.report.formats.text import render_blocks
 
-    print(json.dumps(result, indent=2) if output_format is Format.json else render_blocks(blocks))
+    print(json.dumps(result, indent=2) if output_format == "json" else render_blocks(blocks))
 
 
 def show_status(summary: "Summary", config: Path, since: "Summary | None" = None) -> None:
     from potato_engine.report.formats.text import status_blocks
 
     show(status_blocks(summary, config, since))
+
+
+def say(*lines: str) -> None:
+    show([Lines("", lines)])
 
 
 def note(message: str) -> None:
@@ -136,45 +131,6 @@ def run(
     show_status(summary, config, None if dev else before)
 
 
-def simulate(
-    config: ConfigPath,
-    reference: Annotated[Path | None, typer.Option(help="Existing labels, in any file that import takes.")] = None,
-    columns: Columns = None,
-    runs: Annotated[int, typer.Option(min=1, max=1_000_000, help="How many independent runs.")] = 20,
-    seed: Annotated[int, typer.Option(min=0, help="The first run's seed; each next run adds 1.")] = 0,
-    batch: Annotated[int, typer.Option(min=1, help="Items labelled between two looks.")] = 10,
-    sheets: Annotated[bool, typer.Option("--sheets", help="Deliver the labels in a few sheets instead.")] = False,
-    output_format: FormatOption = Format.text,
-) -> None:
-    """Run the real engine in memory, with existing labels standing in for people. Spends no test.
-
-    Missing machine answers are asked for first, and kept for `label run`.
-
-    Example: label simulate config.yaml --reference labels.csv --runs 100
-    """
-
-    from potato_engine.report.commands.results import simulation_blocks
-
-    with open_project(config) as project, progress_bar() as progress:
-        result = project.simulate(
-            reference, columns=columns or (), runs=runs, seed=seed, batch=None if sheets else batch, progress=progress
-        )
-    show(simulation_blocks(result), result, output_format)
-
-
-def history(config: ConfigPath, output_format: FormatOption = Format.text) -> None:
-    """List the tests, prompts and models tried, with their dev accuracy side by side.
-
-    Example: label history config.yaml
-    """
-
-    from potato_engine.report.commands.results import history_blocks
-
-    with open_project(config) as project:
-        result = project.history()
-    show(history_blocks(result), result, output_format)
-
-
 def backup(
     config: ConfigPath,
     out: Annotated[Path, typer.Argument(metavar="OUT", help=".jsonl for the whole ledger; a table for the labels.")],
@@ -185,7 +141,7 @@ def backup(
     Example: label backup config.yaml backup.jsonl
     """
     labels = open_project(config).backup(out, verbatim=verbatim)
-    print(printable(f"Wrote {counted(labels, 'human label')} to {out}."))
+    say(f"Wrote {counted(labels, 'human label')} to {out}.")
 
 
 def restore(
@@ -197,4 +153,4 @@ def restore(
     Example: label restore config.yaml backup.jsonl
     """
     labels = open_project(config).restore(file)
-    print(printable(f"The record now holds {counted(labels, 'human label')}.\nNext: label run {argument(config)}"))
+    say(f"The record now holds {counted(labels, 'human label')}.", f"Next: label run {argument(config)}")

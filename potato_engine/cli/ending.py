@@ -15,7 +15,7 @@ from potato_engine.text import printable
 
 UNEXPECTED = 4
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
-"""As a shell reports SIGINT and SIGPIPE."""
+"""The exit codes that a shell reports for SIGINT and SIGPIPE."""
 
 
 def run(command: Callable[[], object]) -> int:

@@ -6,7 +6,7 @@ from typer.core import TyperCommand, TyperGroup, TyperOption
 
 
 def _without_types(parameters: list[Any], ctx: Any) -> list[Any]:
-    """Typer has no setting for this. A version that lacks `display_type_rich` is left as it is."""
+    """Hide the types, for which Typer has no setting. A version that lacks `display_type_rich` is left alone."""
     for parameter in (each for each in parameters if hasattr(each, "display_type_rich")):
         if not isinstance(parameter, TyperOption):
             parameter.display_type_rich = lambda ctx: None

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -13,9 +13,8 @@ from potato_engine.text import fold, printable
 _COLUMNS = "Columns (each is guessed if left out)"
 
 
-def _column(meaning: str, *names: str, metavar: str = "COLUMN") -> typer.models.OptionInfo:
-    option: typer.models.OptionInfo = typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel=_COLUMNS)
-    return option
+def _column(meaning: str, *names: str, metavar: str = "COLUMN") -> Any:
+    return typer.Option(*names, metavar=metavar, help=meaning, rich_help_panel=_COLUMNS)
 
 
 def init(

@@ -1,25 +1,15 @@
 """The commands that work with models outside a run."""
 
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from potato_engine.cli.core import ConfigPath, Verbatim, note, open_project, progress_bar, show
-from potato_engine.cli.exports import OutPath
+from potato_engine.cli.core import ConfigPath, OutPath, Verbatim, note, open_project, progress_bar, say, show
 from potato_engine.errors import EndpointError, LabelError
-from potato_engine.report.blocks import Lines
-from potato_engine.text import counted, printable
+from potato_engine.text import counted
 
 SourceOption = Annotated[str | None, typer.Option(metavar="ID", help="Only this source.", show_default=False)]
-
-
-class Direction(StrEnum):
-    submit = "submit"
-    requests = "out"
-    results = "in"
-    release = "release"
 
 
 def check(
@@ -48,13 +38,13 @@ def calls(config: ConfigPath, out: OutPath, verbatim: Verbatim = False) -> None:
 
     Example: label calls config.yaml calls.csv
     """
-    with open_project(config) as project:
-        print(printable(f"Wrote {counted(len(project.calls(out, verbatim=verbatim)), 'call')} to {out}."))
+    frame = open_project(config).calls(out, verbatim=verbatim)
+    say(f"Wrote {counted(len(frame), 'call')} to {out}.")
 
 
 def batch(
     direction: Annotated[
-        Direction,
+        Literal["submit", "out", "in", "release"],
         typer.Argument(metavar="submit|out|in|release", help="Do it all, write, take in, or give up."),
     ],
     config: ConfigPath,
@@ -78,27 +68,28 @@ def batch(
 
     Example: label batch in config.yaml output.jsonl errors.jsonl
     """
-    from potato_engine.report.commands.trials import batch_in_lines, batch_out_lines, released_lines, submitted_lines
+    from potato_engine.report.commands import trials
 
-    files, submits = files or [], direction is Direction.submit
-    if submits and files:
+    files = files or []
+    if direction == "submit" and files:
         raise LabelError("`label batch submit` takes no file: it writes and uploads the requests by itself.")
-    if direction is Direction.release and (files or no_wait or cancel):
+    if direction == "release" and (files or no_wait or cancel):
         raise LabelError("`label batch release` takes only the config and --source.")
-    if direction in (Direction.requests, Direction.results) and (no_wait or cancel or not files):
+    if direction in ("out", "in") and (no_wait or cancel or not files):
         raise LabelError(f"`label batch {direction}` takes a file's name, and neither --no-wait nor --cancel.")
-    if direction is Direction.requests and len(files) > 1:
+    if direction == "out" and len(files) > 1:
         raise LabelError("`label batch out` takes one file name. It numbers further files by itself.")
     with open_project(config) as project, progress_bar() as progress:
-        if submits:
+        if direction == "submit":
             result = project.batch_submit(
                 source=source, retry_failed=retry_failed, wait=not no_wait, cancel=cancel, progress=progress, note=note
             )
-            shown = submitted_lines(result, config, source)
-        elif direction is Direction.release:
-            shown = released_lines(*project.batch_release(source=source), config)
-        elif direction is Direction.requests:
-            shown = batch_out_lines(*project.batch_out(files[0], source=source, retry_failed=retry_failed), config)
+            blocks = trials.submitted_blocks(result, config, source)
+        elif direction == "release":
+            blocks = trials.released_blocks(*project.batch_release(source=source), config)
+        elif direction == "out":
+            written, left_out = project.batch_out(files[0], source=source, retry_failed=retry_failed)
+            blocks = trials.batch_out_blocks(written, left_out, config)
         else:
-            shown = batch_in_lines(*project.batch_in(files), config)
-    show([Lines("", shown)])
+            blocks = trials.batch_in_blocks(*project.batch_in(files), config)
+    show(blocks)

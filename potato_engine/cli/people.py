@@ -1,9 +1,7 @@
 """The commands for people who label."""
 
-import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -11,21 +9,16 @@ from potato_engine.cli.core import (
     Columns,
     ConfigPath,
     Format,
-    FormatOption,
     last_status,
     open_project,
     progress_bar,
+    show,
     show_status,
 )
 from potato_engine.people import HOST, PORT
-from potato_engine.text import argument, printable
+from potato_engine.text import printable
 
 _LONGEST_NAME = 100
-
-
-class Handed(StrEnum):
-    earlier = "earlier"
-    latest = "latest"
 
 
 def _name(text: str) -> str:
@@ -54,22 +47,14 @@ def sheet(
 
     Example: label sheet config.yaml batch.xlsx --annotator a
     """
-    from potato_engine.people.sheets.sheet import guidance
+    from potato_engine.people.sheets.sheet import sheet_blocks
+    from potato_engine.report.formats.text import status_blocks
 
     project = open_project(config)
     with progress_bar() as progress:
         counts, desk = project.sheets(out, annotators or (), size, rest=rest, progress=progress), project.desk()
-    summary = desk.advance()
-    _say(guidance(desk, counts))
-    for (path, count), annotator in zip(counts.items(), annotators or [""], strict=True):
-        if count:
-            who = f" --annotator {argument(annotator)}" if annotator else ""
-            if not annotator:
-                print("This sheet is for one person. To give several people different items, repeat --annotator NAME.")
-            returned = "EXPORT.json" if out.suffix.lower() == ".json" else argument(path)
-            print(printable(f"Next: label import {argument(config)} {returned}{who}"))
-            return
-    show_status(summary, config)
+    summary, blocks = desk.advance(), [*sheet_blocks(desk, counts, annotators or [""], config)]
+    show(blocks if any(counts.values()) else [*blocks, *status_blocks(summary, config)])
 
 
 def import_labels(
@@ -83,7 +68,7 @@ def import_labels(
         bool, typer.Option("--own-sample", help="You drew these items at random, and they were labelled blind.")
     ] = False,
     which: Annotated[
-        Handed | None,
+        Literal["earlier", "latest"] | None,
         typer.Option("--sheet", help="For items that went out again after a change: which time these labels are from."),
     ] = None,
 ) -> None:
@@ -94,12 +79,13 @@ def import_labels(
 
     Example: label import config.yaml batch.xlsx --annotator a
     """
+    from potato_engine.report.formats.text import status_blocks
+
     before = last_status(config)
     imported, summary = open_project(config).import_labels(
-        file, annotator, columns=columns or (), own_sample=own_sample, sheet=which.value if which else None
+        file, annotator, columns=columns or (), own_sample=own_sample, sheet=which
     )
-    _say(imported.report())
-    show_status(summary, config, before)
+    show([imported.block(), *status_blocks(summary, config, before)])
 
 
 def annotate(config: ConfigPath, annotator: Annotator = None, rest: Rest = False) -> None:
@@ -157,7 +143,7 @@ def links(
 def review(
     config: ConfigPath,
     limit: Annotated[int, typer.Option(min=0, help="The most items to print as text.")] = 20,
-    output_format: FormatOption = Format.text,
+    output_format: Format = "text",
 ) -> None:
     """Show where people and the machine disagree, to improve the prompt. An open test's items stay hidden.
 
@@ -165,13 +151,11 @@ def review(
     """
     from dataclasses import asdict
 
-    from potato_engine.people.review import render
+    from potato_engine.people.review import review_blocks
 
     found = open_project(config)._review()
-    if output_format is Format.json:
-        print(json.dumps([asdict(each) for each in found.disagreements], indent=2))
-    else:
-        print(render(found, limit, config.parent))
+    records = [asdict(each) for each in found.disagreements] if output_format == "json" else None
+    show(review_blocks(found, limit, config.parent), records, output_format)
 
 
 def _say(text: str) -> None:

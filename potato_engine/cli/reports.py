@@ -1,13 +1,22 @@
-"""The commands that only read: status, certificate and verify."""
+"""The commands that give results: the status, the certificate and the final labels."""
 
 import json
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
-from potato_engine.cli.core import ConfigPath, Format, FormatOption, open_project, show_status, summary_of
+from potato_engine.cli.core import (
+    ConfigPath,
+    Format,
+    OutPath,
+    Verbatim,
+    last_status,
+    open_project,
+    progress_bar,
+    show,
+    show_status,
+)
 from potato_engine.errors import LabelError
 
 _GATE = "Gating"
@@ -25,26 +34,19 @@ Junit = Annotated[
 GithubSummary = Annotated[
     bool, typer.Option("--github-summary", help="Also write a GitHub Actions job summary.", rich_help_panel=_GATE)
 ]
+KeepColumns = Annotated[bool, typer.Option("--keep-columns", help="Add the input's columns.")]
+CertificateFormat = Literal["text", "json", "md", "html", "csv", "tex"]
 
 
-class CertificateFormat(StrEnum):
-    text = "text"
-    json = "json"
-    md = "md"
-    html = "html"
-    csv = "csv"
-    tex = "tex"
-
-
-def status(config: ConfigPath, output_format: FormatOption = Format.text) -> None:
+def status(config: ConfigPath, output_format: Format = "text") -> None:
     """Show each contract's state, the labels still needed, the budgets and the next command. Changes nothing.
 
     Example: label status config.yaml
     """
     from potato_engine.report.certificate import for_config
 
-    summary = summary_of(config)
-    if output_format is Format.json:
+    summary = last_status(config) or open_project(config).status()
+    if output_format == "json":
         print(json.dumps(for_config(summary, config), indent=2))
     else:
         show_status(summary, config)
@@ -75,8 +77,8 @@ def certificate(
     """
     from potato_engine.report import publish
     from potato_engine.report.certificate import make_certificate
-    from potato_engine.report.formats.text import check_blocks, render_blocks
-    from potato_engine.report.gate import gate
+    from potato_engine.report.formats.text import render_blocks
+    from potato_engine.report.gate import check_blocks, gate
 
     styles = {path: output_format or publish.format_of(path) for path in output or ()}
     if evidence and "json" not in (output_format, *styles.values()):
@@ -84,7 +86,7 @@ def certificate(
     if evidence:
         made = open_project(config).certificate(evidence=True)
     else:
-        made = make_certificate(summary_of(config), config, names=names)
+        made = make_certificate(last_status(config) or open_project(config).status(), config, names=names)
     checks = gate(made["contracts"], contracts or (), min_coverage)
     failed = [check for check in checks if not check.passed]
     reports = {path: publish.render(made, style) for path, style in styles.items()}
@@ -92,7 +94,7 @@ def certificate(
     if github_summary:
         publish.add_to_job_summary(checks, made)
     if output or quiet:
-        typer.echo(render_blocks(check_blocks(checks)))
+        show(check_blocks(checks))
     else:
         typer.echo(publish.render(made, output_format or "text", full=full or names), nl=False)
         typer.echo(render_blocks(check_blocks(failed)), nl=bool(failed), err=True)
@@ -115,13 +117,53 @@ def verify(
     """
     from potato_engine.report import publish
     from potato_engine.report import verify as checking
-    from potato_engine.report.formats.text import check_blocks, render_blocks
+    from potato_engine.report.gate import check_blocks
 
     checks = checking.verify(file, labels, contracts or (), min_coverage)
     publish.write_reports({}, checks, junit, [file, *filter(None, [labels])])
     if github_summary:
         publish.add_to_job_summary(checks)
-    typer.echo(render_blocks(check_blocks(checks)))
+    show(check_blocks(checks))
     if not all(check.passed for check in checks):
         raise typer.Exit(1)
-    typer.echo(f"\n{checking.LIMITS}")
+    print(f"\n{checking.LIMITS}")
+
+
+def export(
+    config: ConfigPath,
+    out: OutPath,
+    keep_columns: KeepColumns = False,
+    answers: Annotated[bool, typer.Option("--answers", help="Add every machine answer, vouched for or not.")] = False,
+    design: Annotated[
+        bool, typer.Option("--design", help="Add why each row was labelled, its stratum and its inclusion probability.")
+    ] = False,
+    verbatim: Verbatim = False,
+) -> None:
+    """Write every item with its label and where the label came from.
+
+    Example: label export config.yaml labels.csv --keep-columns
+    """
+    from potato_engine.report.commands.results import export_blocks
+
+    project = open_project(config)
+    frame = project.export(out, keep_columns=keep_columns, verbatim=verbatim, answers=answers, design=design)
+    show(export_blocks(frame, project.config, config, out, answers=answers, design=design))
+
+
+def apply(
+    config: ConfigPath,
+    new_data: Annotated[Path, typer.Argument(metavar="NEW_DATA", help="New items, laid out like the pool.")],
+    out: Annotated[Path | None, typer.Argument(metavar="[OUT]", help="The default is NEW_DATA.labels.csv.")] = None,
+    keep_columns: KeepColumns = False,
+    verbatim: Verbatim = False,
+) -> None:
+    """Label new items under the certified rule, assuming no drift, and draw some for a blind audit.
+
+    Example: label apply config.yaml march.csv march-labels.csv
+    """
+    from potato_engine.report.commands.results import applied_blocks
+
+    out = out or new_data.with_suffix(".labels.csv")
+    with open_project(config) as project, progress_bar() as progress:
+        applied = project.apply(new_data, out, keep_columns=keep_columns, verbatim=verbatim, progress=progress)
+    show(applied_blocks(applied, config, out))

@@ -24,7 +24,7 @@ INLINE_IMAGE = "data:image/"
 _SUFFIX = f"(?:{'|'.join(map(re.escape, IMAGE_TYPES))})"
 _IMAGE_PATH = re.compile(f"(?!https?://).*{_SUFFIX}", re.IGNORECASE)
 _NAMES_IMAGE = re.compile(f'{_SUFFIX} *(?:"|$)', re.IGNORECASE)
-"""A whole cell, or a text in its JSON."""
+"""Finds an image's name at the end of a cell, or of a text in its JSON."""
 _ROLES = ("role", "speaker", "from", "author")
 _BODIES = ("content", "text", "value", "message")
 _SIDES = (("a", "b"), ("1", "2"), ("0", "1"), ("left", "right"), ("first", "second"))

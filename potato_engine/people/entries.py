@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from potato_engine.config.schemas import Schema
 from potato_engine.errors import LabelError
@@ -10,32 +10,31 @@ from potato_engine.text import fold
 
 CANT_TELL = "can't tell"
 _CANT_TELL = {CANT_TELL, "can’t tell", "cant tell", "cannot tell", "?", "skip", "bad_text"}
-"""The last is the way out that Potato adds to a scale."""
+"""How people write it. "bad_text" is the way out that Potato adds to a scale."""
 _PROBLEMS_SHOWN = 10
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One person's work on one item, as the file spells it."""
 
     place: Callable[[], str]
     """Where it is in the file. Finding a line can be slow, so it is left until a message needs it."""
     id: str
     cells: dict[str, str | None]
-    """By schema, without those left blank. None is an item that the tool marked as skipped."""
-    fields: dict[str, str] = field(default_factory=dict)
+    """The labels that are not blank, by schema. None is an item that the tool marked as skipped."""
+    fields: dict[str, str]
     """As much of the item's content as the file repeats."""
-    annotator: str = ""
-    not_blind: str = ""
+    annotator: str
+    not_blind: str
     """Why the label cannot count as blind."""
-    note: str = ""
-    seconds: float | None = None
-    weight: float | None = None
-    user: str = ""
+    note: str
+    seconds: float | None
+    weight: float | None
+    user: str
     """The annotator's number in Label Studio."""
-    unread: tuple[str, ...] = ()
+    unread: tuple[str, ...]
     """The columns in which it has something that is not imported."""
-    left_out: str = ""
+    left_out: str
     """Why its labels must not be taken."""
 
 
@@ -56,11 +55,11 @@ def parse_label(schema: Schema, text: str | None) -> str | None:
         raise
 
 
-def refuse(problems: Sequence[tuple[Entry, str]]) -> None:
-    """Stop if there are problems, naming several so that a file is mended in one go."""
+def refuse(problems: Sequence[tuple[Callable[[], str], str]]) -> None:
+    """Stop if there are problems, each a place and a cause. Several are named, so that a file is mended in one go."""
     if not problems:
         return
-    lines = [f"{entry.place()}: {cause}" for entry, cause in problems[:_PROBLEMS_SHOWN]]
+    lines = [f"{place()}: {cause}" for place, cause in problems[:_PROBLEMS_SHOWN]]
     if len(problems) > _PROBLEMS_SHOWN:
         lines.append(f"There are {len(problems) - _PROBLEMS_SHOWN:,} more like these.")
     raise LabelError("\n".join(lines))

@@ -17,7 +17,7 @@ from potato_engine.text import listed
 class Exercise:
     task: Task
     expected: dict[str, str]
-    """By schema. A schema that is left out has no wrong label."""
+    """The right labels, by schema. A schema that is left out has no wrong label."""
     explanation: str
 
 
@@ -25,10 +25,6 @@ class Practice:
     def __init__(self, desk: Desk, store: Store) -> None:
         self._store = store
         self.exercises = {exercise.task.id: exercise for exercise in _read(desk)}
-
-    def at(self, desk: Desk) -> "Practice":
-        """The same people's progress, with the practice items of another desk."""
-        return Practice(desk, self._store)
 
     def pending(self, name: str) -> list[Exercise]:
         done = self._store.practised(name) if self.exercises else {}

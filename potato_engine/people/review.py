@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from potato_engine.blocks import Lines
 from potato_engine.engine.output.review import Disagreement, Review
 from potato_engine.people.display import EMPTY, lay_out
-from potato_engine.text import counted, printable
+from potato_engine.text import counted
 
 _CONFUSIONS = 10
 _EXCERPT = 1_000
@@ -30,22 +31,24 @@ def hidden_note(hidden: int) -> str:
     return f"Hidden while a test may still read their items: {counted(hidden, 'disagreement')}." if hidden else ""
 
 
-def render(review: Review, limit: int, folder: Path) -> str:
-    """The confusions, then the first items, for a terminal."""
+def review_blocks(review: Review, limit: int, folder: Path) -> Iterator[Lines]:
+    """The confusions, then the first items."""
     disagreements, hidden = review.disagreements, hidden_note(review.hidden)
     if not disagreements:
-        return hidden or "People and the machine have not disagreed so far."
-    lines = [f"Disagreements between people and the machine: {len(disagreements):,}. {hidden}".rstrip()]
-    lines += [
-        f"{count:6,}  {question}: people said {label}, {source} said {answer}"
+        yield Lines("", [hidden or "People and the machine have not disagreed so far."])
+        return
+    commonest = [
+        f"{count:4,}  {question}: people said {label}, {source} said {answer}"
         for (question, source, label, answer), count in confusions(disagreements)
     ]
+    yield Lines(f"Disagreements between people and the machine: {len(disagreements):,}.", commonest)
+    if hidden:
+        yield Lines("", [hidden])
     for each in disagreements[:limit]:
-        lines += ["", f"{each.id}  {each.question}: people said {each.label}, {each.source} said {said(each)}"]
-        lines += [f"    {line}" for text in _excerpts(each, folder) for line in text.splitlines()]
+        title = f"{each.id}, {each.question}: people said {each.label}, {each.source} said {said(each)}"
+        yield Lines(title, [line for text in _excerpts(each, folder) for line in text.splitlines()])
     if len(disagreements) > limit:
-        lines += ["", f"For all of them, add --limit {len(disagreements)}."]
-    return printable("\n".join(lines))
+        yield Lines("", [f"For all of them, add --limit {len(disagreements)}."])
 
 
 def _excerpts(disagreement: Disagreement, folder: Path) -> Iterator[str]:

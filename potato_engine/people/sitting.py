@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from potato_engine.answers.spelling import as_number
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.certify.intake import UNDO_SECONDS
 from potato_engine.engine.desk import Desk
@@ -12,6 +13,7 @@ from potato_engine.engine.tasks import Task
 from potato_engine.people.display import Passage, is_pictured, lay_out, pieces
 from potato_engine.people.entries import CANT_TELL
 from potato_engine.people.practice import Practice
+from potato_engine.people.store import Store
 from potato_engine.text import quoted
 
 UNDO_DEPTH = 10
@@ -20,6 +22,8 @@ LATE_UNDO = (
     "against the claim."
 )
 _CELLS_TO_TELL, _CELLS_TO_CHECK = 200, 2_000
+_DIGITS = "1234567890"
+_LETTERS = "abcdefghijklmnoprstvwxyz"  # Without q for quit and u for undo.
 
 Values = dict[str, str | None]
 """One item's labels by schema. None is "can't tell"."""
@@ -28,8 +32,8 @@ Values = dict[str, str | None]
 class Room:
     """The desk and the practice items of a config that may be edited while people label."""
 
-    def __init__(self, desk: Desk, practice: Practice) -> None:
-        self.desk, self.practice = desk, practice
+    def __init__(self, desk: Desk, store: Store) -> None:
+        self.desk, self.practice, self._store = desk, Practice(desk, store), store
         self._pictured = _pictured(desk)
         self._complete: Desk | None = None
         """A desk whose images were all found, and need no second look."""
@@ -37,7 +41,7 @@ class Room:
     def follow(self) -> None:
         """Take up any edit to the config or the data."""
         if (desk := self.desk.renewed()) is not self.desk:
-            self.desk, self.practice, self._pictured = desk, self.practice.at(desk), _pictured(desk)
+            self.desk, self.practice, self._pictured = desk, Practice(desk, self._store), _pictured(desk)
 
     def lay_out(self, task: Task) -> list[Passage]:
         return lay_out(task.fields or {"id": task.id}, self.desk.folder, self._pictured)
@@ -77,6 +81,17 @@ def history(desk: Desk, name: str) -> list[DoneItem]:
     for label in desk.recent(name, UNDO_DEPTH):
         values.setdefault(label.item, {})[label.schema] = label.value
     return [DoneItem(task, values[task.id], desk.undo_ends(name, task)) for task in desk.show(list(values))]
+
+
+def shortcuts(schema: Schema) -> tuple[str, ...]:
+    """A key for each of the schema's choices. Empty for a number, and where there are too many."""
+    names = ["0" if name == "10" else name.lower() for name in schema.choices]
+    if len(set(names)) == len(names) and set(names) <= set(_DIGITS + _LETTERS):
+        return tuple(names)
+    # Pressing 3 must never give a label that reads as another number.
+    keys = _LETTERS if any(as_number(name) is not None for name in names) else _DIGITS + _LETTERS
+    free = [key for key in keys if key not in names]
+    return tuple(free[: len(names)]) if len(names) <= len(free) else ()
 
 
 def spelled(schema: Schema, value: str | None) -> str:

@@ -45,7 +45,7 @@ class Sheet:
     file: str
     wordings: Mapping[str, str]
     contents: Mapping[str, str]
-    """By id, the digest of the item."""
+    """The digest of each item, by its id."""
 
     def handout(self, item: str) -> Handout:
         return Handout(self.contents[item], self.wordings)
@@ -88,17 +88,17 @@ class Store:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing."""
+        """Make all of the changes inside it, or none."""
         self._db.execute("BEGIN IMMEDIATE")
         with self._db:
             yield
 
     def annotators(self) -> list[str]:
-        """Those who have a link, in the order they got it."""
+        """The people who have a link, in the order they got it."""
         return [name for (name,) in self._db.execute("SELECT name FROM link WHERE name != '' ORDER BY rowid")]
 
     def revoked(self) -> list[str]:
-        """Those whose link was ended, and who have had none since."""
+        """The people whose link was ended, and who have had none since."""
         query = "SELECT name FROM revoked WHERE fold(name) NOT IN (SELECT fold(name) FROM link) ORDER BY rowid"
         return [name for (name,) in self._db.execute(query)]
 
@@ -153,7 +153,7 @@ class Store:
         return [sheet for sheet in every if all(item in sheet.contents for item in items)]
 
     def given(self, items: Collection[str]) -> list[str]:
-        """Those whose sheets had every one of these items."""
+        """The people whose sheets had every one of these items."""
         query = """SELECT min(name) FROM sheet WHERE item IN (SELECT value FROM json_each(?))
             GROUP BY fold(name) HAVING count(DISTINCT item) = ?"""
         return [name for (name,) in self._db.execute(query, [json.dumps([*items]), len(set(items))])]
@@ -175,7 +175,7 @@ class Store:
         return self._db.execute("SELECT user, name FROM studio_user ORDER BY rowid").fetchall()
 
     def record_practice(self, name: str, item: str, correct: bool) -> None:
-        """Only the first attempt counts."""
+        """Record an attempt, if it is this person's first at the item."""
         self._db.execute("INSERT OR IGNORE INTO practice VALUES (?, ?, ?)", [name, item, correct])
 
     def practised(self, name: str) -> dict[str, bool]:

@@ -30,7 +30,7 @@ def for_config(summary: Summary, config_path: Path | str) -> Summary:
 def make_certificate(
     summary: Summary, config_path: Path, *, names: bool = False, evidence: dict[str, Any] | None = None
 ) -> Certificate:
-    """The same for an unchanged ledger, wherever it is kept. `evidence` holds annotators' names, so they stay."""
+    """A certificate that does not depend on where the ledger is kept. With `evidence`, annotators stay named."""
     certificate: Certificate = json.loads(json.dumps({"document": DOCUMENT, **for_config(summary, config_path.name)}))
     certificate.pop("holders", None)
     if evidence is not None:
@@ -65,6 +65,6 @@ def _drop_folders(test: TestRecord) -> None:
 
 
 def _without_folder(text: str) -> str:
-    """A local server often names its model by the path of its file."""
+    """The file's name if the text is an absolute path, as a local server's name for its model often is."""
     path = PureWindowsPath(text)
     return path.name if path.is_absolute() or PurePosixPath(text).is_absolute() else text

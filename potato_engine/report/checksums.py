@@ -14,12 +14,20 @@ _KEY_LENGTH = 60
 
 
 def checksums(certificate: Mapping[str, Any]) -> dict[str, str]:
-    """By field, such as `contracts[0].tests[1].alpha`. Layout, key order and 1 for 1.0 make no difference."""
+    """A checksum by field, such as `contracts[0].tests[1].alpha`. Layout, key order and 1 for 1.0 do not count."""
     sums: defaultdict[str, Any] = defaultdict(sha256)
     fields = {key: value for key, value in certificate.items() if key != "checksums"}
     for name, leaf in _leaves(fields, "", b""):
         sums[name.removeprefix(".")].update(leaf)
     return {name: state.hexdigest()[:12] for name, state in sums.items()}
+
+
+def edits(found: Mapping[str, Any]) -> Iterator[str]:
+    """The fields of a certificate that no longer match its checksums."""
+    recorded, due = found["checksums"], checksums(found)
+    for name in due | recorded:
+        if recorded.get(name) != due.get(name):
+            yield f"{name} was {'added' if name not in recorded else 'changed' if name in due else 'removed'}"
 
 
 def _leaves(value: Any, name: str, place: bytes) -> Iterator[tuple[str, bytes]]:

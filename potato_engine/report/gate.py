@@ -3,9 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
+from potato_engine.blocks import Grid
 from potato_engine.engine.summary import ContractReport
 from potato_engine.errors import LabelError
 from potato_engine.report.phrases import percent
+from potato_engine.spelling import suggest
+from potato_engine.text import quoted
 
 
 class Check(NamedTuple):
@@ -21,10 +24,6 @@ def gate(contracts: Sequence[ContractReport], chosen: Sequence[str], min_coverag
     known = dict.fromkeys(name for contract in contracts for name in _names(contract))
     for name in chosen:
         if name not in known:
-            # Imported here because it loads numpy.
-            from potato_engine.spelling import suggest
-            from potato_engine.text import quoted
-
             raise LabelError(f"--contract: there is no contract {quoted(name)}. {suggest(name, known)}")
     gated = [contract for contract in contracts if not chosen or set(_names(contract)) & set(chosen)]
     if min_coverage is not None:
@@ -38,8 +37,12 @@ def gate(contracts: Sequence[ContractReport], chosen: Sequence[str], min_coverag
     return [_check(contract, min_coverage or 0) for contract in gated]
 
 
+def check_blocks(checks: Sequence[Check]) -> list[Grid]:
+    return [Grid("", (), [("ok" if check.passed else "FAILED", check.name, check.message) for check in checks])]
+
+
 def _names(contract: ContractReport) -> tuple[str, str]:
-    """A contract on a multi-label schema is reported as `<id>:<label>` for each label. Its id chooses them all."""
+    """The names that choose a contract. On a multi-label schema, `<id>` chooses every `<id>:<label>`."""
     return contract["id"], contract["id"].removesuffix(contract["question"].removeprefix(contract["schema"]))
 
 

@@ -1,6 +1,6 @@
 """Checking a JSON certificate with no ledger, config or endpoint."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any, cast
@@ -13,7 +13,7 @@ from potato_engine.errors import LabelError
 from potato_engine.report.certificate import Certificate
 from potato_engine.report.checking.parse import misshapen, outsized, read_certificate
 from potato_engine.report.checking.recompute import Rules, recompute, redraw
-from potato_engine.report.checksums import checksums
+from potato_engine.report.checksums import edits
 from potato_engine.report.gate import Check, gate
 from potato_engine.tables.cells import unescaped
 from potato_engine.tables.formulas import DELIMITED
@@ -35,7 +35,7 @@ def verify(
     found = read_certificate(path)
     if checks := _failed("format", outsized(found)):
         return checks
-    checks = _failed("checksums", _edits(found)) or [Check("checksums", True, "No field was edited.")]
+    checks = _failed("checksums", edits(found)) or [Check("checksums", True, "No field was edited.")]
     if faults := _failed("format", misshapen(found)):
         return checks + faults
     certificate = cast(Certificate, found)
@@ -57,13 +57,6 @@ def _failed(name: str, faults: Iterable[str]) -> list[Check]:
     if len(first) > _NAMED:
         first[-1] = "There is more"
     return [Check(name, False, f"{fault}.") for fault in first]
-
-
-def _edits(found: Mapping[str, Any]) -> Iterator[str]:
-    recorded, due = found["checksums"], checksums(found)
-    for name in due | recorded:
-        if recorded.get(name) != due.get(name):
-            yield f"{name} was {'added' if name not in recorded else 'changed' if name in due else 'removed'}"
 
 
 def _figures(certificate: Certificate) -> list[Check]:
@@ -89,10 +82,8 @@ def _label_changes(path: Path, export: Mapping[str, Any]) -> list[str]:
         if labels_digest(frame, columns) == export["digest"]:
             return []
         # An export of format 1 has an apostrophe before each cell that looks like a formula.
-        if (
-            path.suffix.lower() in DELIMITED
-            and labels_digest(DataFrame([*map(unescaped, frame)]), columns) == export["digest"]
-        ):
+        delimited = path.suffix.lower() in DELIMITED
+        if delimited and labels_digest(DataFrame([*map(unescaped, frame)]), columns) == export["digest"]:
             return []
         return locate_changes(frame, export) or ["its labels are not the certified ones"]
     except LabelError as error:

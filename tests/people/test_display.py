@@ -4,7 +4,7 @@ import pytest
 
 from potato_engine.config.schemas import Schema
 from potato_engine.people.display import is_pictured, lay_out, pieces
-from potato_engine.people.shortcuts import shortcuts
+from potato_engine.people.sitting import shortcuts
 
 
 def test_a_trace_shows_each_turn_with_its_tool_calls(tmp_path):

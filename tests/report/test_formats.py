@@ -11,7 +11,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from potato_engine.report.blocks import Bullets, Chapter, Finding, Paragraph, Report
+from potato_engine.blocks import Bullets, Chapter, Finding, Paragraph, Report
 from potato_engine.report.certificate import make_certificate
 from potato_engine.report.formats.markdown import render_markdown
 from potato_engine.report.formats.text import render_blocks, status_blocks
@@ -176,3 +176,9 @@ def test_markdown_makes_no_link_and_notifies_nobody():
 def test_the_page_keeps_users_text_as_text(marked_up):
     page = render(marked_up, "html").decode()
     assert "<script" not in page and "<img" not in page and "&lt;script&gt;" in page
+
+
+def test_a_forecast_fits_a_terminal_however_long_its_contracts_name(tmp_path, label):
+    lab = Lab(tmp_path, size=300, contracts=[ACCURACY | {"id": "accuracy_of_the_answers_on_mood"}])
+    shown = label("plan", lab.path, "--accuracy", "0.9").out
+    assert "would certify" in shown and max(map(len, shown.splitlines())) <= 100

@@ -8,9 +8,9 @@ import pytest
 
 from potato_engine.report.certificate import make_certificate
 from potato_engine.report.content.document import make_document
+from potato_engine.report.content.figures import steps_of
 from potato_engine.report.content.findings import finding_of
 from potato_engine.report.content.plots import interval_plot, plots_of
-from potato_engine.report.content.steps import steps_of
 from potato_engine.report.publish import render
 from tests.support.lab import ACCURACY, SHARE, Lab
 

@@ -1,7 +1,7 @@
 """Read Argilla 2's records, nested as `to_json` and `to_disk` write them, or flat as in a data set."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -10,12 +10,12 @@ import polars as pl
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.imports.choosing import item_columns, questions
-from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, numbered
+from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, numbered, spread
 from potato_engine.tables.cells import from_values
 from potato_engine.tables.table import Table
 
 RECORDS = "records.json"
-"""In a folder that `to_disk` wrote."""
+"""The file of records in a folder that `to_disk` wrote."""
 
 _USERS = ".responses.users"
 _OWN = re.compile(r"(?:status|_server_id|inserted_at|updated_at|vector\..*|.*\.(?:responses|suggestion)(?:\.\w+)?)")
@@ -35,7 +35,7 @@ class _Records(NamedTuple):
     """Each record's fields and metadata."""
     suggested: pl.Series
     responses: Iterator[dict[str, list[_Response]]]
-    """For each record, by question."""
+    """Each record's responses, by question."""
 
 
 def recognises(table: Table) -> bool:
@@ -84,7 +84,7 @@ def read_rows(desk: Desk, table: Table, reading: ImportOptions) -> Rows:
 
 
 def _may_have_drafts(table: Table, lines: pl.Series, people: pl.Series) -> pl.Series:
-    """A record is completed by a set number of submitted responses. Any beyond the fewest may be drafts."""
+    """Which rows may be drafts: those of a record that is open, or has more responses than completing takes."""
     completed = table.frame.get_column("status", default=pl.Series([None] * len(table), dtype=pl.String))
     frame = pl.DataFrame({"line": lines, "done": completed.gather(lines).eq_missing("completed"), "user": people})
     frame = frame.with_columns(count=pl.col("user").count().over("line"))
@@ -102,15 +102,10 @@ def _decoded(table: Table, column: str, kind: Any) -> Iterator[Any]:
             ) from None
 
 
-def _spread(mappings: Sequence[dict[str, Any] | None]) -> dict[str, pl.Series]:
-    names = dict.fromkeys(name for each in mappings for name in each or ())
-    return {name: from_values(name, [each.get(name) if each else None for each in mappings]) for name in names}
-
-
 def _nested(table: Table) -> _Records:
     given = {"id": table.frame["id"]} if "id" in table.frame else {}
     for column in ("metadata", "fields"):
-        given |= _spread(list(_decoded(table, column, dict[str, Any])))
+        given |= spread([each or {} for each in _decoded(table, column, dict[str, Any])])
     responses = _decoded(table, "responses", dict[str, list[_Response] | None])
     return _Records(
         given,

@@ -37,10 +37,16 @@ def holds_labels(schema: Schema, cells: pl.Series) -> bool:
         return False  # A batch or round number.
     allowed = (1 - _MOSTLY) * cells.count()
     for cell, count in counts.iter_rows():
-        try:
-            schema.parse(cell)
-        except ValueError:
+        if not is_label(schema, cell):
             allowed -= count
             if allowed < 0:
                 return False
     return bool(counts.height)
+
+
+def is_label(schema: Schema, cell: str) -> bool:
+    try:
+        schema.parse(cell)
+    except ValueError:
+        return False
+    return True

@@ -1,8 +1,7 @@
 """Which of a file's columns hold people's labels, for which schema, and whose they are."""
 
 import re
-import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +13,7 @@ from potato_engine.errors import LabelError
 from potato_engine.people.imports.blindness import holds_labels, names_a_machine
 from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, respelled
 from potato_engine.spelling import matching, name_key, suggest
-from potato_engine.text import listed, quoted
+from potato_engine.text import argument, listed, quoted
 
 # A judge, a grader or a run may be a model.
 _PERSON = re.compile(
@@ -54,7 +53,7 @@ def named_by_user(reading: ImportOptions, columns: Columns, file: str) -> list[C
             raise LabelError(f"{quoted(schema)} is not a schema to read here. {suggest(schema, schemas)}")
         fitting = [schemas[schema]] if schema else _schemas_of(reading.schemas, found[0], columns[found[0]])
         if len(fitting) != 1:
-            example = shlex.quote(f"{(fitting or reading.schemas)[0].name}={found[0]}")
+            example = argument(f"{(fitting or reading.schemas)[0].name}={found[0]}")
             raise LabelError(f"{file} does not say which schema {quoted(name)} is for. Name it: --column {example}.")
         chosen.append(Chosen(fitting[0], found[0]))
     return chosen
@@ -131,8 +130,3 @@ def item_columns(desk: Desk, given: Columns) -> tuple[pl.Series | None, Columns,
         shown = {desk.columns[0]: "text"}
     rest = {name: cells for name, cells in given.items() if name not in (*ids, *shown.values())}
     return given[ids[0]] if ids else None, {name: given[found] for name, found in shown.items()}, rest
-
-
-def flags(names: Iterable[str]) -> str:
-    """The options that would name these columns."""
-    return " ".join(f"--column {shlex.quote(name)}" for name in names)

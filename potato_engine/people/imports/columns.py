@@ -4,14 +4,13 @@ import math
 import re
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import polars as pl
 
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
-from potato_engine.people.entries import Entry, parse_label, refuse
+from potato_engine.people.entries import parse_label, refuse
 from potato_engine.people.imports import choosing
 from potato_engine.people.imports.blindness import holds_labels, names_a_machine
 from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, numbered, rejections, respelled
@@ -19,7 +18,7 @@ from potato_engine.spelling import matching, name_key, suggest
 from potato_engine.tables.cells import unescaped
 from potato_engine.tables.numbers import parse_numbers
 from potato_engine.tables.table import Table
-from potato_engine.text import listed, quoted
+from potato_engine.text import argument, listed, quoted
 
 CONTINUED = " (continued "
 _NAMED = 8
@@ -27,11 +26,6 @@ _WEIGHTS = ("weight", "inclusion_probability")
 _OPTIONAL = ("annotator", "note", "notes", "seconds", *_WEIGHTS)
 _STATUS = re.compile(r"(?i)(?:(?:(?P<sure>assignment)|submission|review|approval)\W?_?)?status")
 _CORRECTION = re.compile(r"correct|fix|revis|final|amend|chang|updat|should|actual|instead|adjudic|overrid|new")
-
-
-def is_input(desk: Desk, path: Path) -> bool:
-    """Whether the config names this file, as data, as a source's answers or as practice items."""
-    return path.exists() and any(each.exists() and path.samefile(each) for each in desk.inputs)
 
 
 def headings(desk: Desk) -> dict[str, str]:
@@ -47,7 +41,7 @@ def expected(desk: Desk) -> list[str]:
 
 
 def _unguarded(table: Table, names: list[str]) -> Table:
-    """A CSV sheet has an apostrophe before a heading that looks like a formula."""
+    """The table without the apostrophe that a CSV sheet has before a heading that looks like a formula."""
     plain = zip(table.frame.columns, unescaped(pl.Series(table.frame.columns, dtype=pl.String)), strict=True)
     renamed = {old: new for old, new in plain if new in names and new not in table.frame}
     return Table(table.path, table.frame.rename(renamed), table.place)
@@ -111,9 +105,8 @@ def read_data(desk: Desk, table: Table, reading: ImportOptions) -> Rows:
     for _, name in chosen:
         if matching(name, desk.hidden_columns) and not reading.reference:
             raise LabelError(f"A source reads {quoted(name)}, so it holds a machine's answers. Name people's column.")
-    lines = (
-        table.frame.select(pl.any_horizontal(pl.col(name).is_not_null() for _, name in chosen)).to_series().arg_true()
-    )
+    labelled = pl.any_horizontal(pl.col(name).is_not_null() for _, name in chosen)
+    lines = table.frame.select(labelled).to_series().arg_true()
     some = Table(table.path, table.frame[lines], lambda row: table.place(lines[row]))
     if reading.own_sample and "weight" in table.frame:
         raise LabelError(
@@ -138,7 +131,7 @@ def _is_a_status(desk: Desk, reading: ImportOptions, cells: pl.Series) -> bool:
 
 
 def _renamed_text(table: Table, extra: Columns, first_schema: str) -> str | None:
-    """A sheet has its text right after the id, whatever that column was called in the project that wrote it."""
+    """The column of prose right after the id, where a sheet has its text whatever its project called that."""
     name = next(iter(table.frame.columns[1 : table.frame.columns.index(first_schema)]), "")
     if name not in extra or extra[name].has_nulls():
         return None
@@ -163,7 +156,7 @@ def _check_corrections(desk: Desk, rows: Rows, column: str, cells: pl.Series) ->
                     "If it is the right one, move it to the label column; "
                     'if it is a machine\'s, name the column "prediction"; or else remove it.'
                 )
-                problems.append((Entry(partial(rows.place, row), "", {}), cause))
+                problems.append((partial(rows.place, row), cause))
     refuse(problems)
 
 
@@ -192,9 +185,10 @@ def _check_label_columns(desk: Desk, reading: ImportOptions, table: Table, extra
             continue
         others = (name for name in extra if not names_a_machine(desk, name))
         if found := [name for name in others if holds_labels(schema, respelled(schema, extra[name]))]:
+            flags = " ".join(f"--column {argument(name)}" for name in found[:_NAMED])
             raise LabelError(
                 f"{file} has no labels under {quoted(schema.name)}, but has some under {quoted(found[0])}. "
-                f"Name each column that a person filled in: {choosing.flags(found[:_NAMED])}. Remove any other."
+                f"Name each column that a person filled in: {flags}. Remove any other."
             )
     if reading.reference or not any(schema.name in frame for schema in reading.schemas):
         raise LabelError(

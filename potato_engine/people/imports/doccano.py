@@ -22,7 +22,7 @@ _UNKNOWN = (
     "doccano's export does not say whether a label was filled in beforehand, and `label sheet` did not write the items"
 )
 _SHARED = "all"
-"""The file of a project in which everybody edits the same labels."""
+"""The name of the one file of a project in which everybody edits the same labels."""
 
 
 def recognises(desk: Desk, table: Table) -> bool:

@@ -24,7 +24,7 @@ _Options = list[Handout]
 """What a row may answer, oldest first."""
 
 _TELLING_RUN = 6
-"""So many rows are in a given order, or its reverse, by chance once in 360 times."""
+"""The fewest rows whose order tells. By chance they are in a given order, or its reverse, once in 360 times."""
 
 
 def place(wordings: Mapping[str, str], item: str) -> bytes:
@@ -77,7 +77,7 @@ def answered(
 
 
 def _with_its_text(desk: Desk, rows: Sequence[tuple[str, Entry]], handed: Mapping[str, _Options]) -> list[_Options]:
-    """A row that repeats all of today's text is about today's text. One with no text may be."""
+    """The handouts that each row may answer, going by its text. A row with no text may be about today's."""
     options = []
     for (item, entry), task in zip(rows, desk.show([item for item, _ in rows]), strict=True):
         found, key = handed.get(item, []), content_key(task.fields, desk.columns)

@@ -42,14 +42,13 @@ def item_ids(desk: Desk, entries: Sequence[Entry]) -> list[str]:
         fitting = owners[key] if any(key) else set()
         found = found & fitting or {item for item in found if not other_text(entry, shown.get(item, {}))} or found
         if len(found) != 1:
-            problems.append((entry, _unmatched(entry, sorted(found))))
+            problems.append((entry.place, _unmatched(entry, sorted(found))))
         elif fitting and not found <= fitting:
             remedy = "Some columns were moved or sorted without the others. Undo that, or correct the id."
-            problems.append(
-                (entry, f"the id is {quoted(entry.id)}, but the text is that of {quoted(min(fitting))}. {remedy}")
-            )
+            cause = f"the id is {quoted(entry.id)}, but the text is that of {quoted(min(fitting))}. {remedy}"
+            problems.append((entry.place, cause))
         elif not fitting and (cause := other_text(entry, shown.get(min(found), {}))):
-            problems.append((entry, cause))
+            problems.append((entry.place, cause))
         else:
             ids.extend(found)
     refuse(problems)

@@ -1,11 +1,12 @@
 """Take in a file of labels: all of it, or none."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from potato_engine.blocks import Lines
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.tasks import ANONYMOUS, Handout, Label, Receipt
 from potato_engine.errors import LabelError
@@ -22,47 +23,11 @@ from potato_engine.text import counted, fold, listed, quoted
 class Imported:
     file: str
     receipt: Receipt
-    skipped: int
-    """How many of the labels are "can't tell"."""
-    blank: int
-    """Rows with no label."""
-    restored_ids: int
-    not_blind: str
-    unread: Counter[str]
-    """By column, how many filled cells were not imported."""
-    left_out: Counter[str]
-    """By reason, how many rows did not count."""
     remarks: list[str]
+    """What else became of the file's rows, a line each."""
 
-    def report(self) -> str:
-        """What happened, for the person who ran the import."""
-        receipt, dev = self.receipt, self.receipt.dev
-        counts = {
-            "Already on record": receipt.repeated,
-            "Corrections of earlier labels": receipt.corrected,
-            'Marked "can\'t tell"': self.skipped,
-            "Blank rows": self.blank,
-            **{f"Left out, because {reason}": count for reason, count in self.left_out.items()},
-            "Ids restored after a spreadsheet rewrote them": self.restored_ids,
-            "Dev data, because the engine did not draw the item": dev.get("not_drawn"),
-            f"Dev data, because {self.not_blind or 'an answer was in view'}": dev.get("not_blind"),
-            f"Dev data, because this is no sample of items drawn singly at random ({receipt.not_random})": dev.get(
-                "not_random"
-            ),
-            "Dev data, because the item has changed since it was handed out": dev.get("item_changed"),
-            "Dev data, because the test that it was meant for is stale or closed": dev.get("too_late"),
-        }
-        lines = [f"Imported {counted(receipt.recorded, 'label')} from {self.file}."]
-        lines += [f"  {name}: {count:,}" for name, count in counts.items() if count]
-        if aside := dev.get("old_wording"):
-            lines.append(f"  Set aside, because the wording has changed since they were handed out: {aside:,}")
-            lines.append("  They stay on record. If the edit was only cosmetic, use `label run --same-meaning`.")
-        if sum(dev.values()) > (aside or 0):
-            lines.append("  Dev data helps to plan a test and to improve a prompt, but no certificate rests on it.")
-        lines += [f"  Not imported: {count:,} in the column {quoted(name)}" for name, count in self.unread.items()]
-        if self.unread:
-            lines.append("  To keep comments, put them in a column named note, on rows that have a label.")
-        return "\n".join([*lines, *(f"  {remark}" for remark in self.remarks)])
+    def block(self) -> Lines:
+        return Lines(f"Imported {counted(self.receipt.recorded, 'label')} from {self.file}.", self.remarks)
 
 
 def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Imported:
@@ -72,11 +37,11 @@ def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Im
     """
     desk, path, own_sample = file.desk, file.path, file.reading.own_sample
     try:
-        parts = replace(file, studio_users=store.studio_users()).parts()
-        every = file.entries(parts)
+        parts = file.parts(store.studio_users())
+        every = [entry for part in parts for entry in part.entries(desk)]
         entries, dropped = [each for each in every if not each.left_out], [each for each in every if each.left_out]
         if own_sample and (shown := next((entry for entry in entries if entry.cells and entry.not_blind), None)):
-            refuse([(shown, f"a sample must be labelled blind, and {shown.not_blind}. Leave out --own-sample.")])
+            refuse([(shown.place, f"a sample must be labelled blind, and {shown.not_blind}. Leave out --own-sample.")])
         filled = [entry for entry in entries if entry.cells]
         ids = item_ids(desk, filled)
         if own_sample:
@@ -102,7 +67,9 @@ def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Im
     if filled and (blank := [entry.id for entry in every if entry.left_out or not entry.cells]):
         desk.release(annotator, blank)
     people = {entry.user: entry.annotator for entry in filled if entry.user}
-    remarks = [
+    restored = sum(entry.id not in (item, f"'{item}") for entry, item in zip(filled, ids, strict=True))
+    remarks = [*_tally(receipt, every, labels, restored)]
+    remarks += [
         f"Label Studio's user {user} has also labelled as {quoted(name)}. If that is one person, they count as two."
         for user, name in store.studio_users()
         if fold(people.get(user, name)) != fold(name)
@@ -114,17 +81,36 @@ def import_file(file: LabelFile, store: Store, which: Which | None = None) -> Im
         remarks.append(f"They are on record as the labels of {quoted(giver)}.")
     elif len(names := dict.fromkeys(label.annotator for label in labels)) > 1:
         remarks.append(f"Annotators: {listed(names)}")
-    return Imported(
-        file.name,
-        receipt,
-        skipped=sum(label.value is None for label in labels),
-        blank=len(entries) - len(filled),
-        restored_ids=sum(entry.id not in (item, f"'{item}") for entry, item in zip(filled, ids, strict=True)),
-        not_blind=next((entry.not_blind for entry in filled if entry.not_blind), ""),
-        unread=unread(entries),
-        left_out=Counter(entry.left_out for entry in dropped),
-        remarks=remarks,
-    )
+    return Imported(file.name, receipt, remarks)
+
+
+def _tally(receipt: Receipt, entries: Sequence[Entry], labels: Sequence[Label], restored_ids: int) -> Iterator[str]:
+    """Lines that count the rows and labels which did not simply go to a test, and say why."""
+    kept, dev = [entry for entry in entries if not entry.left_out], receipt.dev
+    in_view = next((entry.not_blind for entry in kept if entry.cells and entry.not_blind), "an answer was in view")
+    not_random = f"this is no sample of items drawn singly at random ({receipt.not_random})"
+    counts = {
+        "Already on record": receipt.repeated,
+        "Corrections of earlier labels": receipt.corrected,
+        'Marked "can\'t tell"': sum(label.value is None for label in labels),
+        "Blank rows": sum(not entry.cells for entry in kept),
+        **Counter(f"Left out, because {entry.left_out}" for entry in entries if entry.left_out),
+        "Ids restored after a spreadsheet rewrote them": restored_ids,
+        "Dev data, because the engine did not draw the item": dev.get("not_drawn"),
+        f"Dev data, because {in_view}": dev.get("not_blind"),
+        f"Dev data, because {not_random}": dev.get("not_random"),
+        "Dev data, because the item has changed since it was handed out": dev.get("item_changed"),
+        "Dev data, because the test that it was meant for is stale or closed": dev.get("too_late"),
+        "Set aside, because the wording has changed since they were handed out": dev.get("old_wording"),
+    }
+    yield from (f"{name}: {count:,}" for name, count in counts.items() if count)
+    if aside := dev.get("old_wording", 0):
+        yield "They stay on record. If the edit was only cosmetic, use `label run --same-meaning`."
+    if sum(dev.values()) > aside:
+        yield "Dev data helps to plan a test and to improve a prompt, but no certificate rests on it."
+    if columns := unread(kept):
+        yield from (f"Not imported: {count:,} in the column {quoted(name)}" for name, count in columns.items())
+        yield "To keep comments, put them in a column named note, on rows that have a label."
 
 
 def unread(entries: Sequence[Entry]) -> Counter[str]:
@@ -149,11 +135,11 @@ def _check_no_doubt(path: Path, entries: Sequence[Entry], seen: Sequence[Sequenc
 def _check_whole(entries: Sequence[Entry], labelled: set[str]) -> None:
     lacking = [entry for entry in entries if (entry.id not in labelled if entry.left_out else not entry.cells)]
     cause = "this item of the sample has no label{}. Label it, or write ? if nobody can tell."
-    refuse([(entry, cause.format(entry.left_out and f", since {entry.left_out}")) for entry in lacking])
+    refuse([(entry.place, cause.format(entry.left_out and f", since {entry.left_out}")) for entry in lacking])
 
 
 def _holder(store: Store, path: Path, ids: Sequence[str], otherwise: str) -> str:
-    """Whose sheet this was. A guess could make one person count as two."""
+    """The person who was given these items. It stops at a doubt, since a guess could make one person two."""
     names = store.given(ids)
     if len(names) > 1:
         raise LabelError(f"{path.name} could be the sheet of {listed(names)}. Say whose with --annotator.")
@@ -161,7 +147,7 @@ def _holder(store: Store, path: Path, ids: Sequence[str], otherwise: str) -> str
 
 
 def _check_same_person(file: LabelFile, store: Store, labels: Sequence[Label]) -> None:
-    """A file that names nobody may change only the labels that it gave before: others may be another person's."""
+    """Stop if a file that names nobody would change labels that it did not give: they may be another person's."""
     if not (changes := file.desk.corrections(labels)):
         return
     items = {label.item for label in changes}
@@ -192,7 +178,7 @@ def _withdrawn(desk: Desk, dropped: Sequence[Entry], annotator: str, kept: Seque
 def labels_of(
     desk: Desk, entries: Sequence[Entry], ids: Sequence[str], annotator: str, seen: Sequence[Sequence[Handout]]
 ) -> list[Label]:
-    """Check every cell against its schema. A row that is repeated counts once."""
+    """The entries' labels, each checked against its schema. A row that is repeated counts once."""
     schemas = {schema.name: schema for schema in desk.schemas}
     found: dict[tuple[str | None, ...], tuple[Entry, Label]] = {}
     spellings: dict[str, str] = {}
@@ -205,7 +191,7 @@ def labels_of(
                 value = parse_label(schemas[schema], text)
             except ValueError as error:
                 if not desk.is_renamed(schema, wordings.get(schema, ""), value := text):
-                    problems.append((entry, str(error)))
+                    problems.append((entry.place, str(error)))
                     continue
             label = Label(item, schema, value, name, not entry.not_blind, entry.note, entry.seconds)
             label = replace(label, wording=wordings.get(schema), content=content)
@@ -213,7 +199,7 @@ def labels_of(
             if earlier.value == value and label.note not in earlier.note:
                 found[key] = first, replace(earlier, note=f"{earlier.note} {label.note}".strip())
             elif earlier.value != value:
-                remedy = "Keep one, or name who gave each in an annotator column."
-                problems.append((entry, f"the item {quoted(item)} has another label at {first.place()}. {remedy}"))
+                cause = f"the item {quoted(item)} has another label at {first.place()}."
+                problems.append((entry.place, f"{cause} Keep one, or name who gave each in an annotator column."))
     refuse(problems)
     return [label for _, label in found.values()]

@@ -11,8 +11,7 @@ import polars as pl
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.imports.choosing import item_columns, questions
-from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, numbered, rejections
-from potato_engine.tables.cells import from_values
+from potato_engine.people.imports.rows import Columns, ImportOptions, Rows, numbered, rejections, spread
 from potato_engine.tables.table import Table
 
 COLUMNS = ("WorkerId", "AssignmentStatus", "WorkTimeInSeconds", "Reject")
@@ -25,15 +24,14 @@ def recognises(table: Table) -> bool:
 
 
 def read_rows(desk: Desk, table: Table, reading: ImportOptions) -> Rows:
-    """`Input.` columns are what workers were given, and `Answer.` columns what they sent."""
+    """Each assignment. `Input.` columns are what workers were given, and `Answer.` columns what they sent."""
     frame = table.frame
     left_out = rejections([each for each in frame if each.name == "AssignmentStatus"], frame)
     asked = _answers(table)
     note = next((asked.pop(name) for name in list(asked) if name.lower() in _NOTES), None)
     cells, unread = questions(reading, asked, table.path.name)
-    ids, fields, beside = item_columns(
-        desk, {each.name: each for each in frame if each.name == "id"} | _under("Input.", table)
-    )
+    own_id = {"id": frame["id"]} if "id" in frame else {}
+    ids, fields, beside = item_columns(desk, own_id | _under("Input.", table))
     seconds = frame.get_column("WorkTimeInSeconds", default=None)
     about = numbered(len(table), id=ids, annotator=frame["WorkerId"], note=note, seconds=seconds, left_out=left_out)
     return Rows(table.place, about, cells, fields, beside, {f"Answer.{name}": each for name, each in unread.items()})
@@ -44,7 +42,7 @@ def _under(prefix: str, table: Table) -> dict[str, pl.Series]:
 
 
 def _answers(table: Table) -> dict[str, pl.Series]:
-    """By question. A classifier sends `name.label` or `name.labels`, and a box `name.value` as true or false."""
+    """The answers by question. A classifier sends `name.label(s)`, and a box `name.value` as true or false."""
     given = _under("Answer.", table)
     if _FORM in given:
         given |= _opened(given.pop(_FORM), table)
@@ -84,9 +82,7 @@ def _opened(forms: pl.Series, table: Table) -> dict[str, pl.Series]:
             raise LabelError(
                 f"{place}: Answer.{_FORM} is not one form's answers: {error}. Download it again."
             ) from None
-    names = dict.fromkeys(name for form in opened for name in form)
-    columns = (from_values(name, [form.get(name) for form in opened]) for name in names)
-    return {each.name: forms.replace_strict(distinct, each.replace("", None), default=None) for each in columns}
+    return {name: forms.replace_strict(distinct, each, default=None) for name, each in spread(opened).items()}
 
 
 def _leaves(value: object, path: str) -> Iterator[tuple[str, object]]:

@@ -8,7 +8,7 @@ import msgspec
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.entries import choices_cell
-from potato_engine.people.imports.rows import Rows, Work
+from potato_engine.people.imports.rows import Rows, numbered, spread
 from potato_engine.text import listed, quoted
 
 _STATE = "user_state.json"
@@ -39,7 +39,7 @@ def read_rows(desk: Desk, path: Path) -> Rows:
     if not files:
         raise LabelError(f"{path} is a folder with no {_STATE} in it. Name a file, or Potato's output_annotation_dir.")
     names = [schema.name for schema in desk.schemas]
-    works: list[tuple[Path, str, Work]] = []
+    places, about, labels = [], [], []
     seen: set[str] = set()
     for file in sorted(files):
         try:
@@ -51,11 +51,13 @@ def read_rows(desk: Desk, path: Path) -> Rows:
             seen.update(chosen)
             if cells := {name: choices_cell(chosen[name]) for name in names if name in chosen}:
                 note = " ".join(str(value) for key, value in pairs if key.name == "free_response" and value)
-                about = {"id": item, "annotator": state.user_id, "not_blind": _NOT_BLIND, "note": note}
-                works.append((file, item, Work(about, cells)))
+                places.append((file, item))
+                about.append({"id": item, "annotator": state.user_id, "not_blind": _NOT_BLIND, "note": note})
+                labels.append(cells)
     if seen and seen.isdisjoint(names):
         raise LabelError(f"{path} has labels for {listed(sorted(seen))}, but the config's schemas are {listed(names)}.")
-    return Rows.of(lambda line: f"{works[line][0]}, item {quoted(works[line][1])}", [work for *_, work in works])
+    columns = numbered(len(about), **spread(about))
+    return Rows(lambda line: f"{places[line][0]}, item {quoted(places[line][1])}", columns, spread(labels))
 
 
 def _chosen(pairs: list[tuple[_Key, Any]], numeric: set[str]) -> dict[str, list[str]]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import polars as pl
@@ -10,11 +10,10 @@ import polars as pl
 from potato_engine.engine.commands.reference import VOTES
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
-from potato_engine.people.entries import Entry, parse_label
+from potato_engine.people.entries import parse_label
 from potato_engine.people.imports import argilla, columns, doccano, mturk, potato
 from potato_engine.people.imports.label_studio import exports
-from potato_engine.people.imports.rows import ImportOptions, Rows, with_ids_by_text
-from potato_engine.tables.pool import Pool
+from potato_engine.people.imports.rows import ImportOptions, Rows, numbered, with_ids_by_text
 from potato_engine.tables.read import read_frame, read_table
 from potato_engine.tables.table import Table
 
@@ -25,7 +24,6 @@ class LabelFile:
     source: Path | Table | None
     """None is the project's own data."""
     reading: ImportOptions
-    studio_users: Sequence[tuple[str, str]] = field(default_factory=list)
 
     @classmethod
     def of(cls, desk: Desk, given: object, reading: ImportOptions) -> "LabelFile":
@@ -46,12 +44,12 @@ class LabelFile:
     def path(self) -> Path:
         return self.source.path if isinstance(self.source, Table) else self.source or Path("The data")
 
-    def parts(self) -> list[Rows]:
-        """Each table of the file."""
+    def parts(self, studio_users: Sequence[tuple[str, str]] = ()) -> list[Rows]:
+        """Each table of the file. `studio_users` are Label Studio's users from earlier imports."""
         desk, source, reading = self.desk, self.source, self.reading
         if isinstance(source, Table):
-            return [self._of_table(source)]
-        if source is None or (columns.is_input(desk, source) and (reading.columns or not reading.reference)):
+            return [self._of_table(source, studio_users)]
+        if source is None or (_is_input(desk, source) and (reading.columns or not reading.reference)):
             return [columns.read_data(desk, self._data(), reading)]
         if (source / argilla.RECORDS).is_file():
             source /= argilla.RECORDS
@@ -63,7 +61,7 @@ class LabelFile:
                 return [self._by_text(doccano.read_rows(desk, each, reading, zipped=True)) for each in tables]
         except OSError as error:
             raise LabelError(f"{error.filename} cannot be read: {error.strerror}.") from None
-        return [self._of_table(read_table(source, expect=expected(desk)))]
+        return [self._of_table(read_table(source, expect=expected(desk)), studio_users)]
 
     def _data(self) -> Table:
         if not self.reading.columns or self.reading.pool is None:
@@ -71,21 +69,18 @@ class LabelFile:
                 f"{self.path} is one of the project's inputs, so its labels could be a machine's. "
                 "If people filled in one of its columns, name that with --column."
             )
-        if isinstance(self.source, Path) and not self._is_whole_pool(self.source, self.reading.pool):
-            return read_table(self.source, expect=[self.desk.id_key])
-        return Table(self.path, self.reading.pool.table, self.reading.pool.place)
+        # The pool was read as the config says, in its encoding and from its path to the records.
+        pool = self.reading.pool
+        if self.source is None or all(pool.locate(row).startswith(self.path.name) for row in (0, len(pool) - 1)):
+            return Table(self.path, pool.table, pool.place)
+        return read_table(self.path, expect=[self.desk.id_key])
 
-    @staticmethod
-    def _is_whole_pool(path: Path, pool: Pool) -> bool:
-        """The pool was read as the config says, in its encoding and from its path to the records."""
-        return all(pool.locate(position).startswith(path.name) for position in (0, len(pool) - 1))
-
-    def _of_table(self, table: Table) -> Rows:
+    def _of_table(self, table: Table, studio_users: Sequence[tuple[str, str]]) -> Rows:
         desk, reading = self.desk, self.reading
         if not table.frame.width:
-            return Rows.of(table.place, [])
+            return Rows(table.place, numbered(0), {})
         if exports.recognises(table) and not reading.columns:
-            return exports.read_rows(desk, table, reading.annotator, self.studio_users)
+            return exports.read_rows(desk, table, reading.annotator, studio_users)
         if mturk.recognises(table):
             return self._by_text(mturk.read_rows(desk, table, reading), own_ids=False)
         if argilla.recognises(table):
@@ -95,7 +90,7 @@ class LabelFile:
         return columns.read_rows(desk, table, reading)
 
     def _by_text(self, rows: Rows, *, own_ids: bool = True) -> Rows:
-        """`own_ids` is for a tool that numbers the items itself if it is given no ids."""
+        """Match a tool's rows to items. `own_ids` is for a tool that numbers the items itself if it is given no ids."""
         if self.reading.pool is None:
             raise LabelError(f"{self.name} is another tool's export.")
         if "id" not in rows.about and not rows.fields:
@@ -105,12 +100,8 @@ class LabelFile:
             )
         return with_ids_by_text(rows, self.reading.pool) if own_ids or "id" not in rows.about else rows
 
-    def entries(self, parts: Sequence[Rows] | None = None) -> list[Entry]:
-        parts = self.parts() if parts is None else parts
-        return [entry for part in parts for entry in part.entries(self.desk)]
-
     def votes(self) -> pl.DataFrame:
-        """Every label as it would be stored, for a `Reference`. Those of items that the pool lacks are not checked."""
+        """Every label as it would be stored, for a `Reference`. Items that the pool lacks are passed over."""
         found = [pl.DataFrame(schema=VOTES)]
         for rows in self.parts():
             about = pl.DataFrame([rows.column(name) for name in ("line", "id", "annotator", "left_out")])
@@ -123,9 +114,7 @@ class LabelFile:
                 given = about.with_columns(value=rows.cells[schema.name]).filter(pl.col("left_out").is_null())
                 given = given.drop_nulls(["row", "value"])
                 stored = {}
-                for line, cell in (
-                    given.unique("value", keep="first", maintain_order=True).select("line", "value").rows()
-                ):
+                for line, cell in given.filter(pl.col("value").is_first_distinct()).select("line", "value").rows():
                     try:
                         stored[cell] = parse_label(schema, cell)
                     except ValueError as error:
@@ -133,6 +122,11 @@ class LabelFile:
                 value = pl.col("value").replace_strict(stored, return_dtype=pl.String)
                 found.append(given.select(pl.lit(schema.name).alias("schema"), "row", "annotator", value))
         return pl.concat(found)
+
+
+def _is_input(desk: Desk, path: Path) -> bool:
+    """Whether the config names this file, as data, as a source's answers or as practice items."""
+    return path.exists() and any(each.exists() and path.samefile(each) for each in desk.inputs)
 
 
 def expected(desk: Desk) -> list[str]:

@@ -1,12 +1,12 @@
 """A table of labels from any tool, in one shape: a row for each person's work on an item."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import repeat
-from typing import NamedTuple
+from typing import Any
 
 import polars as pl
 
@@ -15,14 +15,14 @@ from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.tasks import ANONYMOUS
 from potato_engine.people.entries import Entry, choices_cell
-from potato_engine.people.imports.blindness import answers_in_view
-from potato_engine.tables.cells import canonical
+from potato_engine.people.imports.blindness import answers_in_view, is_label
+from potato_engine.tables.cells import canonical, from_values
 from potato_engine.tables.pool import Pool
 
 Columns = Mapping[str, pl.Series]
 
 REJECTED = "the assignment was rejected"
-_ABOUT = ("id", "annotator", "not_blind", "note", "seconds", "weight", "left_out", "user", "skipped")
+_ABOUT = ("line", "id", "annotator", "not_blind", "note", "seconds", "weight", "left_out", "user", "skipped")
 
 
 @dataclass(frozen=True)
@@ -31,31 +31,24 @@ class ImportOptions:
 
     schemas: Sequence[Schema]
     columns: Sequence[str] = ()
-    """Those that the user named, each as COLUMN or SCHEMA=COLUMN."""
+    """The columns that the user named, each as COLUMN or SCHEMA=COLUMN."""
     annotator: str | None = None
     own_sample: bool = False
     reference: bool = False
     """The labels are for a simulation, so nothing will be recorded and the rest of the file does not matter."""
     pool: Pool | None = None
-    """Without it, only sheets and plain tables can be read."""
-
-
-class Work(NamedTuple):
-    """One row of `Rows`."""
-
-    about: Mapping[str, str | None]
-    cells: Mapping[str, str | None]
-    fields: Mapping[str, str | None] = {}
-    unread: Mapping[str, str | None] = {}
+    """Without a pool, only sheets and plain tables can be read."""
 
 
 @dataclass(frozen=True)
 class Rows:
+    """A file of labels, column by column."""
+
     place: Callable[[int], str]
     about: pl.DataFrame
     """`line`, for `place`, and `id`; where the file has them, the other members of an `Entry`, and `skipped`."""
     cells: Columns
-    """By schema."""
+    """The labels, by schema."""
     fields: Columns = field(default_factory=dict)
     beside: Columns = field(default_factory=dict)
     """What else people may have had in view."""
@@ -63,21 +56,6 @@ class Rows:
     """What else people may have written."""
     giver: str = ANONYMOUS
     """Whose the labels are if nothing else says."""
-
-    sparse: bool = False
-    """Whether a null field is one that the file leaves out, and not an empty text."""
-
-    @classmethod
-    def of(cls, place: Callable[[int], str], works: Sequence[Work]) -> "Rows":
-        """For a file that is no table."""
-
-        def columns(records: Sequence[Mapping[str, str | None]]) -> Columns:
-            names = dict.fromkeys(name for each in records for name in each)
-            return {name: pl.Series(name, [each.get(name) or None for each in records], pl.String) for name in names}
-
-        about, *groups = (columns([work[part] for work in works]) for part in range(len(Work._fields)))
-        cells, fields, unread = groups
-        return cls(place, numbered(len(works), **about), cells, fields, unread=unread, sparse=True)
 
     def column(self, name: str) -> pl.Series:
         return self.about[name] if name in self.about else pl.Series(name, dtype=pl.String).clear(self.about.height)
@@ -89,47 +67,40 @@ class Rows:
         def some(columns: Columns) -> Columns:
             return {name: cells.gather(rows) for name, cells in columns.items()}
 
-        parts = {name: some(getattr(self, name)) for name in ("cells", "fields", "beside", "unread")}
-        return replace(self, about=self.about[rows], **parts)  # type: ignore[arg-type]
+        cells, fields, beside, unread = map(some, (self.cells, self.fields, self.beside, self.unread))
+        return Rows(self.place, self.about[rows], cells, fields, beside, unread, self.giver)
 
     def entries(self, desk: Desk) -> list[Entry]:
         in_view = answers_in_view(desk, self.beside)
-        groups = (self.cells, self.fields, self.unread)
-        each = (
-            zip(*(cells.to_list() for cells in group.values()), strict=True) if group else repeat(())
-            for group in groups
-        )
-        about = pl.DataFrame([self.column(name) for name in ("line", *_ABOUT)]).iter_rows()
+        about = {name: self.column(name) for name in _ABOUT}
+        groups = map(_records, (about, self.cells, self.fields, self.unread))
         return [
             Entry(
-                place=partial(self.place, line),
-                id=(item or "").strip(),
-                cells={name: cell for name, cell in zip(self.cells, cells, strict=True) if cell or skipped},
-                fields={
-                    name: text or "" for name, text in zip(self.fields, texts, strict=True) if text or not self.sparse
-                },
-                annotator=(annotator or "").strip(),
-                not_blind=in_view or not_blind or "",
-                note=note or "",
-                seconds=seconds and as_number(seconds),
-                weight=weight,
-                unread=tuple(name for name, cell in zip(self.unread, others, strict=True) if cell),
-                left_out=left_out or "",
-                user=user or "",
+                place=partial(self.place, row["line"]),
+                id=(row["id"] or "").strip(),
+                cells={name: cell for name, cell in cells.items() if cell or row["skipped"]},
+                fields={name: text or "" for name, text in fields.items()},
+                annotator=(row["annotator"] or "").strip(),
+                not_blind=in_view or row["not_blind"] or "",
+                note=row["note"] or "",
+                seconds=as_number(row["seconds"]) if row["seconds"] else None,
+                weight=row["weight"],
+                user=row["user"] or "",
+                unread=tuple(name for name, cell in unread.items() if cell),
+                left_out=row["left_out"] or "",
             )
-            for (
-                line,
-                item,
-                annotator,
-                not_blind,
-                note,
-                seconds,
-                weight,
-                left_out,
-                user,
-                skipped,
-            ), cells, texts, others in zip(about, *each, strict=False)
+            for row, cells, fields, unread in zip(*groups, strict=False)
         ]
+
+
+def _records(columns: Columns) -> Iterator[dict[str, Any]]:
+    return pl.DataFrame(dict(columns)).iter_rows(named=True) if columns else repeat({})
+
+
+def spread(records: Sequence[Mapping[str, object]], without: Container[str] = ()) -> dict[str, pl.Series]:
+    """A column for each key that any record has. As in a table, an empty text is null."""
+    names = dict.fromkeys(name for each in records for name in each if name not in without)
+    return {name: from_values(name, [each.get(name) for each in records]).replace("", None) for name in names}
 
 
 def numbered(height: int, **columns: pl.Series | pl.Expr | str | None) -> pl.DataFrame:
@@ -141,7 +112,7 @@ def numbered(height: int, **columns: pl.Series | pl.Expr | str | None) -> pl.Dat
 
 
 def rejections(statuses: Sequence[pl.Series], frame: pl.DataFrame) -> pl.Expr:
-    """`left_out`, from columns with a status for each row."""
+    """The `left_out` column of a file whose `statuses` say which assignments were rejected."""
     rejected = [cells.str.strip_chars().str.to_lowercase() == "rejected" for cells in statuses]
     if statuses and "Reject" in frame:
         # A requester who reviews MTurk's results offline writes the reason here, and the status changes only later.
@@ -157,7 +128,7 @@ def respelled(schema: Schema, cells: pl.Series) -> pl.Series:
 
 
 def _respelled(schema: Schema, cell: str) -> str | None:
-    if _is_label(schema, cell):
+    if is_label(schema, cell):
         return cell
     if schema.multiple:
         # A label may itself have a #, as C# does.
@@ -171,15 +142,8 @@ def _respelled(schema: Schema, cell: str) -> str | None:
     return cell
 
 
-def _is_label(schema: Schema, cell: str) -> bool:
-    try:
-        return bool(schema.parse(cell))
-    except ValueError:
-        return False
-
-
 def with_ids_by_text(rows: Rows, pool: Pool) -> Rows:
-    """The text that people saw says which item it was. Where it cannot, the file's id does, if most of those agree."""
+    """The rows with the id of the item that has their text. Failing that they keep theirs, if most ids agree."""
     if not rows.fields:
         return rows
     names, ids = [f"field {index}" for index in range(len(rows.fields))], rows.column("id")

@@ -39,7 +39,7 @@ def could_be(cell: str, text: str) -> bool:
 
 
 def _respelled(got: str, had: str) -> bool:
-    """A number, date, time or amount comes back in the spreadsheet's own spelling."""
+    """Whether `got` is the number, date, time or amount `had`, in a spreadsheet's own spelling."""
     if not (_VALUE.fullmatch(got) and _VALUE.fullmatch(had)):
         return False
     one, other = number(got), number(had)
@@ -54,7 +54,7 @@ def _respelled(got: str, had: str) -> bool:
 
 
 def _recoded(cell: str, text: str) -> bool:
-    """Saved in an encoding that lacks some of the letters, or opened in the wrong one."""
+    """Whether the cell is the text, saved in an encoding that lacks some of its letters or opened in the wrong one."""
     text = unicodedata.normalize("NFC", text[:COMPARED])
     if text.isascii():
         return False

@@ -2,13 +2,14 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
 import polars as pl
 
 from potato_engine.answers.spelling import as_number
+from potato_engine.blocks import Lines
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.session.files import Output, check_output
 from potato_engine.engine.tasks import ANONYMOUS, Task
@@ -17,17 +18,17 @@ from potato_engine.people.imports.columns import headings
 from potato_engine.people.imports.handouts import answered, place
 from potato_engine.people.imports.ids import item_ids
 from potato_engine.people.imports.importing import labels_of, unread
-from potato_engine.people.imports.label_studio.tasks import check_config_path, config_path, write_tasks
+from potato_engine.people.imports.label_studio.tasks import LABELLING_CONFIG, config_path, write_tasks
 from potato_engine.people.imports.readers import LabelFile
 from potato_engine.people.imports.rows import ImportOptions
 from potato_engine.people.sheets.workbook import write_workbook
 from potato_engine.people.store import Sheet, Store
 from potato_engine.tables.formulas import DELIMITED, neutralised
 from potato_engine.tables.write import WRITERS, write_table
-from potato_engine.text import counted, fold, listed, quoted
+from potato_engine.text import argument, counted, fold, listed, quoted
 
 _UNFIT = re.compile(r"[^\w.@-]+")
-"""For a file's name."""
+"""The characters of a person's name that a file's name cannot have."""
 
 
 def paths_for(out: Path, annotators: Sequence[str]) -> dict[str, Path]:
@@ -52,7 +53,7 @@ def write_sheets(
             raise LabelError(f"{path.name} is not a kind of sheet. End its name in one of {listed(WRITERS)}.")
         check_output(path, Output("a sheet that can be imported", partial(_unrecorded, desk, store)), desk.inputs)
         if path.suffix.lower() == ".json":
-            check_config_path(desk, path)
+            check_output(config_path(path), LABELLING_CONFIG, desk.inputs)
     hands = desk.deal(list(paths), size, sheet=True, rest=rest)
     for annotator, path in paths.items():
         tasks, suffix = sorted(hands[annotator], key=lambda task: place(desk.wordings, task.id)), path.suffix.lower()
@@ -75,7 +76,9 @@ def _frame(desk: Desk, tasks: Sequence[Task]) -> pl.DataFrame:
 
 
 def _unrecorded(desk: Desk, store: Store, path: Path) -> str:
-    entries = LabelFile(desk, path, ImportOptions(desk.schemas), studio_users=store.studio_users()).entries()
+    """What would be lost with this sheet, as the end of a sentence. Empty if all of it is on record."""
+    parts = LabelFile(desk, path, ImportOptions(desk.schemas)).parts(store.studio_users())
+    entries = [entry for part in parts for entry in part.entries(desk)]
     if any(entry.left_out for entry in entries):
         return "rows that an import leaves out."
     if columns := unread(entries):
@@ -90,26 +93,33 @@ def _unrecorded(desk: Desk, store: Store, path: Path) -> str:
     return f"labels{whose} that have not been imported ({missing:,}). Import it first." if missing else ""
 
 
-def guidance(desk: Desk, counts: Mapping[Path, int]) -> str:
-    """What was written, and how to fill it in."""
+def sheet_blocks(desk: Desk, counts: Mapping[Path, int], annotators: Sequence[str], config: Path) -> Iterator[Lines]:
+    """What was written and, if there is anything to label, how to fill it in and bring it back."""
     lines = [
         f"Wrote {counted(count, 'item')} to {path}."
         if count
         else f"Wrote {path} with no items: there is nothing to label now."
         for path, count in counts.items()
     ]
-    if not (path := next((path for path, count in counts.items() if count), None)):
-        return "\n".join(lines)
+    filled = [(path, name) for (path, count), name in zip(counts.items(), annotators, strict=True) if count]
+    if not filled:
+        yield Lines("", lines)
+        return
+    path, annotator = filled[0]
+    yield Lines("", [*lines, *_guidance(desk, path)])
+    returned = "EXPORT.json" if path.suffix.lower() == ".json" else argument(path)
+    step = f"Next: label import {argument(config)} {returned}"
+    alone = "This sheet is for one person. To give several people different items, repeat --annotator NAME."
+    yield Lines("", [f"{step} --annotator {argument(annotator)}"] if annotator else [alone, step])
+
+
+def _guidance(desk: Desk, path: Path) -> Iterator[str]:
     if path.suffix.lower() == ".json":
-        lines.append(
-            f"In Label Studio, paste {config_path(path)} as the labelling config, and export as JSON when done."
-        )
-        return "\n".join(lines)
-    lines += [f"  {schema.name}: {schema.type.expectation}" for schema in desk.schemas]
+        yield f"In Label Studio, paste {config_path(path)} as the labelling config, and export as JSON when done."
+        return
+    yield from (f"  {schema.name}: {schema.type.expectation}" for schema in desk.schemas)
     numbers = Counter((each.name, as_number(name)) for each in desk.schemas for name in each.choices)
-    if (
-        any(number is not None and uses > 1 for (_, number), uses in numbers.items())
-        and path.suffix.lower() in DELIMITED
-    ):
-        lines.append("  A spreadsheet would merge labels such as 1.1 and 1.10. To use one, write the sheet as .xlsx.")
-    return "\n".join([*lines, "  Write ? where you can't tell."])
+    alike = any(number is not None and uses > 1 for (_, number), uses in numbers.items())
+    if alike and path.suffix.lower() in DELIMITED:
+        yield "  A spreadsheet would merge labels such as 1.1 and 1.10. To use one, write the sheet as .xlsx."
+    yield "  Write ? where you can't tell."

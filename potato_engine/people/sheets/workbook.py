@@ -25,7 +25,7 @@ _CELL = {"num_format": "@", "valign": "top", "text_wrap": True}
 
 
 def write_workbook(desk: Desk, frame: pl.DataFrame, path: Path) -> None:
-    """`frame` has the columns of a sheet."""
+    """Write a sheet's columns, with a drop-down for each schema and a tab of instructions."""
     if frame.height > XLSX_ROWS:
         raise LabelError(f"An xlsx sheet holds {XLSX_ROWS:,} rows, and there are {frame.height:,}. Give a --size.")
     with replacing(path) as file, new_workbook(file) as book:
@@ -39,7 +39,7 @@ def write_workbook(desk: Desk, frame: pl.DataFrame, path: Path) -> None:
 
 
 def _split(column: pl.Series) -> list[pl.Series]:
-    """A cell holds 32,767 UTF-16 units, so a longer text goes on in further columns."""
+    """The column, and further ones for the rest of any long text, since a cell holds 32,767 UTF-16 units."""
     longest = max(column.str.len_chars().fill_null(0), default=0)
     return [
         column.str.slice(start, COMPARED).alias(f"{column.name}{CONTINUED}{part})" if part else column.name)

@@ -14,8 +14,8 @@ from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.tasks import Label, Task
 from potato_engine.errors import LabelError
-from potato_engine.people.practice import Practice
 from potato_engine.people.sitting import LATE_UNDO, DoneItem, Room, Values, history, on_termination, spelled
+from potato_engine.people.store import Store
 from potato_engine.people.terminal import screen
 from potato_engine.people.terminal.keyboard import Command, Keyboard, LineInput, interpret
 
@@ -25,8 +25,8 @@ _LAST_CHANCE = "Enter ends; u and Enter undoes the last item. "
 class Terminal:
     """One person's sitting."""
 
-    def __init__(self, desk: Desk, practice: Practice, name: str, *, rest: bool = False) -> None:
-        self._room, self._name, self._rest = Room(desk, practice), name, rest
+    def __init__(self, desk: Desk, store: Store, name: str, *, rest: bool = False) -> None:
+        self._room, self._name, self._rest = Room(desk, store), name, rest
         self._shown = desk
         """The desk whose instructions and questions the person has been shown."""
         self._console = Console(highlight=False)
@@ -98,7 +98,7 @@ class Terminal:
             self._room.desk.release(self._name, [task.id for task in held])
 
     def _follow(self) -> None:
-        """A config that is halfway through an edit must not cost the label in hand."""
+        """Take up edits, and wait while the config is broken, so that the label in hand is not lost."""
         while True:
             try:
                 return self._room.follow()

@@ -14,7 +14,7 @@ from prompt_toolkit.keys import Keys
 
 from potato_engine.config.schemas import Schema
 from potato_engine.people.entries import choices_cell, parse_label
-from potato_engine.people.shortcuts import shortcuts
+from potato_engine.people.sitting import shortcuts
 from potato_engine.text import printable, quoted
 
 
@@ -26,9 +26,9 @@ class Command(Enum):
 
 _COMMANDS = {command.value: command for command in Command}
 _SETTLE_SECONDS = 0.3
-"""Too short to read an item and decide."""
+"""A time too short to read an item and decide."""
 _REPEAT_SECONDS = 0.12
-"""Longer than the gap between the repeats of a held key."""
+"""A time longer than the gap between the repeats of a held key."""
 
 
 def interpret(schema: Schema, line: str) -> str | Command:
@@ -58,7 +58,7 @@ class LineInput:
         return sys.stdin.readline() or Command.QUIT
 
     def line(self, question: str) -> str | None:
-        """Notes and pauses are left out, so that each line is one reply."""
+        """A note or the end of a pause. A pipe is not asked for these, so that each of its lines is one reply."""
         return ""
 
     def settle(self) -> None:
@@ -89,7 +89,7 @@ class Keyboard(LineInput):
         store_typeahead(self._input, [each for each in keys if each.key == Keys.ControlC])
 
     def _repeats(self, key: str) -> bool:
-        """A terminal does not say that a key is held, but then more of it follows at once."""
+        """Whether the key is held down. A terminal does not say so, but more of it then follows at once."""
         with self._input.raw_mode():
             keys = self._keys_within(_REPEAT_SECONDS)
         store_typeahead(self._input, keys)
@@ -135,7 +135,7 @@ class Keyboard(LineInput):
         return (typed, "\r") if isinstance(typed, str) else typed
 
     def line(self, question: str) -> str | None:
-        """None if the person breaks off."""
+        """The line that is typed, or None if the person breaks off."""
         try:
             return PromptSession[str]().prompt(question)
         except (KeyboardInterrupt, EOFError):

@@ -10,7 +10,7 @@ from rich.text import Text
 
 from potato_engine.config.schemas import Schema
 from potato_engine.people.display import EMPTY, Passage, Piece
-from potato_engine.people.shortcuts import shortcuts
+from potato_engine.people.sitting import shortcuts
 from potato_engine.text import printable
 
 
@@ -40,7 +40,7 @@ def _lines(part: Passage) -> Iterator[Text]:
 
 
 def _content(piece: Piece) -> Text:
-    """No image's path is shown, since files are often named after their class."""
+    """A piece as text. No image's path is shown, since files are often named after their class."""
     if piece.kind in ("image", "missing"):
         return text("[an image: use label serve to see it]" if piece.kind == "image" else "[a missing image]", "italic")
     return text(piece.text) if piece.text.strip() else text(EMPTY, "italic dim")

@@ -62,11 +62,9 @@ def create_app(worker: Worker, exchange: Exchange, owner_page: OwnerPage, links:
     async def image(request: Request) -> Response:
         query = [request.query_params.get(key, "") for key in ("item", "ticket", "content", "number")]
         path = await worker.call(lambda: exchange.image(request.state.name, *query))
-        return (
-            FileResponse(path, headers=_IMAGE_HEADERS, media_type=IMAGE_TYPES[path.suffix.lower()])
-            if path
-            else not_found()
-        )
+        if not path:
+            return not_found()
+        return FileResponse(path, headers=_IMAGE_HEADERS, media_type=IMAGE_TYPES[path.suffix.lower()])
 
     async def owner(request: Request) -> Response:
         try:
@@ -97,9 +95,9 @@ def create_app(worker: Worker, exchange: Exchange, owner_page: OwnerPage, links:
 
 
 def _route(method: str, path: str, handler: Handler, *, for_owner: bool | None = False) -> Route:
-    """The owner sees machine answers and so may not label, and annotators may not see the owner's page.
+    """A route for the owner, for annotators or, with None, for both.
 
-    A route with None is for both.
+    The owner sees machine answers and so may not label, and annotators may not see the owner's page.
     """
 
     async def endpoint(request: Request) -> Response:

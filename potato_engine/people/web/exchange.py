@@ -16,8 +16,7 @@ from msgspec.structs import replace
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.tasks import Label, Task
 from potato_engine.people.display import INLINE_IMAGE, Passage, image_file, pieces
-from potato_engine.people.shortcuts import shortcuts
-from potato_engine.people.sitting import Room, history
+from potato_engine.people.sitting import Room, history, shortcuts
 from potato_engine.people.web.messages import Card, Feedback, Form, FormChoice, PageReply, PageSetup, Queue, Sync
 from potato_engine.text import quoted
 
@@ -27,7 +26,7 @@ _PRESENT_SECONDS = 120
 
 
 class Exchange:
-    """Use it from one thread at a time, like the desk behind it."""
+    """The server's side of the annotators' pages. Use it from one thread at a time, like the desk behind it."""
 
     def __init__(self, room: Room, secret: bytes, *, rest: bool) -> None:
         self._room, self._secret, self._rest = room, secret, rest
@@ -152,7 +151,7 @@ class Exchange:
         ]
 
     def _parsed(self, schema: str, text: str | None, wording: str | None) -> str | None:
-        """A label for an earlier wording is kept as it was given, since today's labels may not include it."""
+        """A label's stored form. One for an earlier wording is kept as given, since today's labels may lack it."""
         earlier = wording is not None and wording != self._desk.wordings.get(schema)
         return text if text is None or earlier else self._schemas[schema].parse(text)
 
@@ -194,7 +193,7 @@ class Exchange:
 
 @lru_cache(maxsize=1024)
 def _report_missing(path: str) -> None:
-    """Once, though the item may be sent many times."""
+    """Warn of a missing image once, though its item may be sent many times."""
     logging.getLogger("potato_engine.serve").warning("The image %s is not in the config's folder.", quoted(path))
 
 

@@ -70,11 +70,11 @@ class PageReply(Struct):
     ticket: str
     values: dict[str, str | None]
     content: str | None = None
-    """That of the card which was in view."""
+    """The content of the card that was in view."""
     wordings: dict[str, str] = {}
-    """Those of the setup which was in view."""
+    """The wordings of the setup that was in view."""
     key: Annotated[str, Meta(max_length=100)] = ""
-    """The same on each copy of this reply, since any tab may send it."""
+    """Names this reply, of which any tab may send a copy."""
     practice: bool = False
     note: Annotated[str, Meta(max_length=LONGEST_NOTE)] = ""
     seconds: Annotated[float, Meta(ge=0, le=10**9)] | None = None
@@ -88,7 +88,7 @@ class Sync(Struct):
     holding: list[tuple[str, str]] = []
     """The id and content of each card that need not be sent again."""
     version: str | None = None
-    """That of the page's setup."""
+    """The version of the page's setup."""
 
 
 class Queue(Struct, omit_defaults=True):
@@ -102,5 +102,5 @@ class Queue(Struct, omit_defaults=True):
     people: int
     """How many are labelling at the moment."""
     setup: PageSetup | None = None
-    """Sent if the page's is out of date. It then starts afresh from these cards and this `history`."""
+    """Sent if the page's setup is out of date. The page then starts afresh from these cards and this `history`."""
     history: list[Card] | None = None

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import msgspec
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
@@ -19,19 +19,11 @@ from potato_engine.people.web.next_step import next_step
 from potato_engine.text import counted, fold, listed
 
 _ITEMS = 50
-"""The most disagreements that it shows, and the most notes."""
+"""The most disagreements that the page shows, and the most notes."""
 
 _TEMPLATE = Environment(
     loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
 ).get_template("owner.html")
-
-
-class Reports(Protocol):
-    """Draws contracts as the certificate does."""
-
-    STYLESHEET: Path
-
-    def render_contracts(self, summary: Summary) -> str: ...
 
 
 @dataclass(frozen=True)
@@ -41,7 +33,9 @@ class Owned:
     config: Path
     status: Callable[[], Summary]
     review: Callable[[], Review]
-    reports: Reports
+    render_contracts: Callable[[Summary], str]
+    """Draws the contracts as the certificate does, for a page that has the `stylesheet`."""
+    stylesheet: Path
 
 
 class Person(NamedTuple):
@@ -53,7 +47,7 @@ class Person(NamedTuple):
 class OwnerPage:
     def __init__(self, owned: Owned, room: Room, exchange: Exchange, store: Store) -> None:
         self._owned, self._room, self._exchange, self._store = owned, room, exchange, store
-        self.stylesheet = owned.reports.STYLESHEET
+        self.stylesheet = owned.stylesheet
 
     def render(self) -> str:
         self._room.follow()
@@ -66,7 +60,7 @@ class OwnerPage:
             summary=summary,
             warnings=[*summary["warnings"], *self._room.missing_images()],
             step=next_step(summary, desk.workloads([OWNER])[OWNER].left, self._owned.config),
-            contracts=self._owned.reports.render_contracts(summary),
+            contracts=self._owned.render_contracts(summary),
             people=list(self._people(summary)),
             review=review,
             doubts=doubts,

@@ -11,7 +11,6 @@ from potato_engine.engine.desk import Desk
 from potato_engine.engine.summary import Summary
 from potato_engine.errors import LabelError
 from potato_engine.ledger.folder import StateFolder
-from potato_engine.people.practice import Practice
 from potato_engine.people.sitting import Room, on_termination
 from potato_engine.people.store import OWNER, Store
 from potato_engine.people.web.app import create_app
@@ -39,7 +38,7 @@ def serve(
     # One connection for the worker's thread, and one for checking tokens.
     with Store(folder) as store, Store(folder) as links, _listen(host, port) as listener:
         desk.learn_in_background()
-        room = Room(desk, Practice(desk, store))
+        room = Room(desk, store)
         links.publish_at(url or _address(listener))
         for name in (*(annotators or (() if links.annotators() else _FIRST_NAMES)), OWNER):
             links.issue(name)

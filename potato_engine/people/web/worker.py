@@ -20,7 +20,7 @@ T = TypeVar("T")
 
 _REFRESH_SECONDS = 2
 _REFRESH_SHARE = 0.01
-"""Of the thread's time. On a large pool, the stored status is refreshed less often."""
+"""The most of the thread's time that refreshing takes, so on a large pool the status is refreshed less often."""
 
 
 def report(error: Exception) -> None:
@@ -30,7 +30,7 @@ def report(error: Exception) -> None:
 
 @lru_cache(maxsize=16)
 def _log(message: str, minute: int) -> None:
-    """Once a minute, since every open page meets the same error every few seconds."""
+    """Log a message once a minute, since every open page meets the same error every few seconds."""
     logging.getLogger("potato_engine.serve").error("%s", message)
 
 
@@ -79,7 +79,7 @@ class Worker:
             result.set_result(queue)
 
     def _refresh(self) -> float:
-        """The processor time that it took."""
+        """Have the tests read any new labels. Returns the processor time that it took."""
         started = time.thread_time()
         try:
             if self._unread:

@@ -1,40 +1,39 @@
 """Results that a notebook shows as tables and plots. To a program they are plain dictionaries, lists and tuples."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import yaml
 
+from potato_engine.blocks import Block, Grid, Paragraph, Plot
 from potato_engine.engine.summary import Summary
-from potato_engine.report.blocks import Block, Bullets, Facts, Grid, Lines, Paragraph, Plot
 from potato_engine.report.certificate import Certificate
 from potato_engine.report.commands.results import simulation_blocks
 from potato_engine.report.content import svg
 from potato_engine.report.content.document import make_document
 from potato_engine.report.content.plots import plots_of
 from potato_engine.report.formats.text import status_blocks
-from potato_engine.report.phrases import figure, share
+from potato_engine.report.phrases import cut, figure, share
 
 if TYPE_CHECKING:
     from potato_engine.engine.commands.simulate import Simulation
     from potato_engine.engine.output.review import Disagreement
 
 Result = TypeVar("Result")
-Parts = Iterator[Block]
 
 _ROWS = 50
 _CHARACTERS = 1_000
 
 
 class _Shown:
-    parts: Callable[[], Parts]
+    blocks: Callable[[], Iterable[Block]]
 
     def _repr_html_(self) -> str:
         from potato_engine.report.formats.page import render_for_notebook
 
-        return render_for_notebook(self.parts())
+        return render_for_notebook(self.blocks())
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[object]]:
         """A copy or a pickle is the plain value."""
@@ -55,40 +54,36 @@ for _dumper in (yaml.SafeDumper, yaml.Dumper):
     _dumper.add_multi_representer(_Shown, lambda dumper, value: dumper.represent_data(type(value).__bases__[-1](value)))
 
 
-def shown(result: Result, parts: Callable[..., Parts], *more: object) -> Result:
-    """The same result, which a notebook shows as `parts(result, *more)`."""
+def shown(result: Result, blocks: Callable[..., Iterable[Block]], *more: object) -> Result:
+    """A copy of a result that a notebook shows as `blocks(result, *more)`."""
     kinds: dict[type, Any] = {dict: _Dict, list: _List, tuple: _Tuple}
     made = kinds[type(result)](result)
-    made.parts = partial(parts, result, *more)
+    made.blocks = partial(blocks, result, *more)
     return cast(Result, made)
 
 
-def status(summary: Summary, config_path: Path) -> Parts:
+def status(summary: Summary, config_path: Path) -> Iterator[Block]:
     *first, last = status_blocks(summary, config_path)
     yield from first
     yield from (plot for contract in summary["contracts"] for plot in plots_of(contract))
     yield last
 
 
-def imported(result: tuple[Any, Summary], config_path: Path) -> Parts:
-    yield Lines("", result[0].report().splitlines())
+def imported(result: tuple[Any, Summary], config_path: Path) -> Iterator[Block]:
+    yield result[0].block()
     yield from status(result[1], config_path)
 
 
-def certificate(made: Certificate) -> Parts:
+def certificate(made: Certificate) -> Iterator[Block]:
     document = make_document(made)
     yield Paragraph(document.title, document.verdict)
-    for finding in document.findings:
-        yield Paragraph(f"{finding.name}: {finding.state}", finding.claim)
-        yield Facts("", [*finding.facts, *(("Limit", limit) for limit in finding.limits)])
-    yield Bullets("Limits of every claim", document.limits)
-    for section in document.sections:
-        yield Paragraph(section.title, "")
-        yield from section.blocks
+    for title, blocks in document.chapters():
+        yield Paragraph(title, "")
+        yield from blocks
     yield Paragraph("", document.footer)
 
 
-def simulation(result: "Simulation") -> Parts:
+def simulation(result: "Simulation") -> Iterator[Block]:
     yield from simulation_blocks(result)
     columns = ("state", "coverage", "true_error", "false_claim")
     runs = [
@@ -97,13 +92,11 @@ def simulation(result: "Simulation") -> Parts:
         for run in result["runs"]
         for each in run["contracts"]
     ]
-    for name in dict.fromkeys(run["contract"] for run in runs):
-        kept = [
-            run for run in runs if run["contract"] == name and run.get("coverage") and run.get("true_error") is not None
-        ]
+    for found in zip(*(run["contracts"] for run in result["runs"]), strict=True):
+        kept = [each for each in found if each.get("coverage") and each.get("true_error") is not None]
         if kept:
-            yield _runs_plot(str(name), cast(Any, [(run["coverage"], run["true_error"]) for run in kept]))
-    yield from records(runs, "Runs", 10)
+            yield _runs_plot(kept[0]["id"], [(each["coverage"], each["true_error"]) for each in kept])
+    yield from _records(runs, "Runs", 10)
 
 
 def _runs_plot(name: str, points: Sequence[tuple[float, float]]) -> Plot:
@@ -117,7 +110,7 @@ def _runs_plot(name: str, points: Sequence[tuple[float, float]]) -> Plot:
     return Plot(title, svg.picture(y.start + 26, title, marks))
 
 
-def review(found: "Sequence[Disagreement]") -> Parts:
+def review(found: "Sequence[Disagreement]") -> Iterator[Block]:
     if not found:
         yield Paragraph("", "There is no disagreement to show. The items of an open test stay hidden.")
     rows = [
@@ -125,18 +118,12 @@ def review(found: "Sequence[Disagreement]") -> Parts:
         | {"answer": each.answer, "confidence": each.confidence, "source": each.source}
         for each in found
     ]
-    yield from records(rows)
+    yield from _records(rows)
 
 
-def records(rows: Sequence[Mapping[str, object]], title: str = "", most: int = _ROWS) -> Parts:
+def _records(rows: Sequence[Mapping[str, object]], title: str = "", most: int = _ROWS) -> Iterator[Block]:
     if names := list(dict.fromkeys(name for row in rows for name in row)):
-        cells = [[_cell(row.get(name)) for name in names] for row in rows[:most]]
+        cells = [[cut(figure(row.get(name)), _CHARACTERS) for name in names] for row in rows[:most]]
         yield Grid(title, [name.replace("_", " ") for name in names], cells)
     if len(rows) > most:
         yield Paragraph("", f"These are the first {most} of {len(rows):,}.")
-
-
-def _cell(value: object) -> str:
-    if not isinstance(value, str):
-        return figure(value)
-    return value if len(value) <= _CHARACTERS else f"{value[:_CHARACTERS]}…"

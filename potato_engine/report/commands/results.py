@@ -1,4 +1,4 @@
-"""What `export`, `apply`, `plan`, `simulate` and `history` show, in a terminal or a notebook."""
+"""What `export`, `apply`, `estimate`, `plan`, `simulate` and `history` show, in a terminal or a notebook."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,9 @@ from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
-from potato_engine.report.blocks import Block, Grid, Lines
-from potato_engine.report.phrases import dollars, figure, level, share
+from potato_engine.blocks import Block, Grid, Lines, Paragraph
+from potato_engine.report.content.figures import in_shares, interval_table
+from potato_engine.report.phrases import confidence, dollars, figure, level, share
 from potato_engine.text import argument, counted
 
 if TYPE_CHECKING:
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
     from potato_engine.config.model import Config
     from potato_engine.contracts.outlook import Forecast
+    from potato_engine.contracts.survey.ppi.explore import Estimated
     from potato_engine.engine.commands.apply import Applied
     from potato_engine.engine.commands.simulate import Simulation
     from potato_engine.engine.output.history import Tries
@@ -49,7 +51,7 @@ def _sample_line(frame: "pl.DataFrame", schema: str) -> str:
         return f"{schema}: no rows are a probability sample yet. A ppi contract draws one."
     part = f" of the {covered:,} that have a stratum" if covered < frame.height else ""
     return (
-        f"{schema}: {counted(drawn, 'row')} are a probability sample{part}. For any figure use only those, "
+        f"{schema}: {counted(drawn, 'row', 'is', 'are')} a probability sample{part}. For any figure use only those, "
         f"with {schema}_blind_label as the label, "
         f"weighted by 1 / {schema}_inclusion_probability."
     )
@@ -68,6 +70,16 @@ def applied_blocks(applied: "Applied", config_path: Path, out: Path) -> Iterator
         lines.append(f"{counted(applied.audits, 'item')} went to the queue for a blind audit.")
         lines.append(f"Next: label sheet {argument(config_path)} audit.csv")
     yield Lines("", lines)
+
+
+def estimate_blocks(found: "Estimated") -> Iterator[Block]:
+    who = "one person" if found["annotators"] == 1 else "people"
+    title = (
+        f"Exploratory: what {who} would say on {found['schema']}, from {counted(found['labels_read'], 'label')}, "
+        f"with {confidence(found['confidence'])} confidence each"
+    )
+    yield interval_table(title, found["intervals"], shares=in_shares(found))
+    yield Paragraph("", " ".join(found["notes"]))
 
 
 def forecast_blocks(forecasts: "Sequence[Forecast]") -> Iterator[Block]:
@@ -130,18 +142,10 @@ def simulation_blocks(simulation: "Simulation") -> Iterator[Block]:
         judged = [each["false_claim"] for each in found if "false_claim" in each]
         outcomes = ", ".join(f"{count} {state}" for state, count in states.most_common())
         wrong = f"{sum(judged)} of {len(found)}" if judged else "–"
-        rows.append(
-            (
-                found[0]["id"],
-                outcomes,
-                share(_mean(found, "coverage")),
-                share(_mean(found, "true_error")),
-                figure(_mean_width(found)),
-                wrong,
-            )
-        )
+        coverage, error = share(_mean(found, "coverage")), share(_mean(found, "true_error"))
+        rows.append((found[0]["id"], outcomes, coverage, error, figure(_mean_width(found)), wrong))
         if "most_wrong" in found[0] and states["met"]:
-            people, error = _mean(found, "by_people") or 0, share(_mean(found, "true_error"))
+            people = _mean(found, "by_people") or 0
             total = f"people labelled {people:,.0f} items in all ({share(people / simulation['items'])})"
             notes.append(f"{found[0]['id']}: {total}, and {error} of the whole output was wrong.")
         if not states["met"] and found[0]["message"]:

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from potato_engine.report.blocks import Block, Grid, Lines
+from potato_engine.blocks import Block, Grid, Lines
+from potato_engine.report.phrases import cut
 from potato_engine.text import argument, counted
 
 if TYPE_CHECKING:
@@ -13,10 +14,6 @@ if TYPE_CHECKING:
     from potato_engine.sources.llm.batch.results import Intake
 
 _CELL, _TURN = 60, 2000
-
-
-def _cut(text: str | None, most: int) -> str:
-    return text or "" if len(text or "") <= most else f"{str(text)[: most - 1]}…"
 
 
 def _duration(seconds: float) -> str:
@@ -37,13 +34,13 @@ def _trial(trial: "Tried") -> Iterator[Block]:
     items = trial.items
     yield Lines("", [f"{trial.source} on {trial.question}" + (f", served by {trial.model}" if trial.model else "")])
     for role, text in trial.prompt:
-        yield Lines(f"[{role}]", _cut(text, _TURN).splitlines())
+        yield Lines(f"[{role}]", cut(text, _TURN).splitlines())
     rows = [["id", "answer", "confidence", "text", "remark"]]
     for item in items.iter_rows(named=True):
         remark = item.get("failure") or item.get("note") or ""
-        remark += f": {_cut(item['reply'], _CELL)}" if item.get("failure") and item["reply"] else ""
+        remark += f": {cut(item['reply'], _CELL)}" if item.get("failure") and item["reply"] else ""
         confidence = "" if item["confidence"] is None else f"{item['confidence']:.4g}"
-        rows.append([_cut(item["id"], 20), item["answer"] or "", confidence, _cut(item["text"], _CELL), remark])
+        rows.append([cut(item["id"], 20), item["answer"] or "", confidence, cut(item["text"] or "", _CELL), remark])
     used = [any(row[column] for row in rows[1:]) for column in range(len(rows[0]))]
     head, *body = ([cell for cell, keep in zip(row, used, strict=True) if keep] for row in rows)
     yield Grid("", head, body)
@@ -72,45 +69,46 @@ def _findings(trial: "Tried") -> Iterator[str]:
         yield f"{rest} will take about {_duration(trial.seconds)} at this pace; less if the server takes more at once."
 
 
-def batch_out_lines(written: dict[Path, int], left_out: int, config: Path) -> list[str]:
+def batch_out_blocks(written: dict[Path, int], left_out: int, config: Path) -> Iterator[Block]:
     name = argument(config)
     if not written:
-        return ["Every item has been asked, so no file was written.", f"Next: label run {name}"]
+        yield Lines("", ["Every item has been asked, so no file was written.", f"Next: label run {name}"])
+        return
     lines = [f"Wrote {counted(count, 'request')} to {path}." for path, count in written.items()]
     if left_out:
         lines.append(f"Left out, to stay within budgets.model_usd: {counted(left_out, 'request')}.")
     lines.append("The source asks nothing else until the batch is in. Commit the record, so that other checkouts know.")
-    return [*lines, f"Next: run the batch, then label batch in {name} RESULTS.jsonl"]
+    yield Lines("", [*lines, f"Next: run the batch, then label batch in {name} RESULTS.jsonl"])
 
 
-def _taken_in(intake: "Intake", missing: int, again: str, config: Path) -> list[str]:
+def batch_in_blocks(intake: "Intake", missing: int, config: Path, submit: str = "") -> Iterator[Block]:
+    """What became of a batch's results. `submit` is the command that sent it, if it did not go through files."""
     lines = [f"Recorded {counted(intake.answered, 'answer')} and {counted(intake.failed, 'failure')}."]
+    name = argument(config)
     if intake.known:
         lines.append(f"{counted(intake.known, 'result', 'was', 'were')} on record already.")
     if intake.unfinished:
         unfinished = counted(intake.unfinished, "request")
         lines.append(f"{unfinished} did not run and can be sent again. The first: {intake.problem}")
     if intake.still_out:
-        waiting, name = counted(intake.still_out, "request", "is", "are"), argument(config)
+        waiting = counted(intake.still_out, "request", "is", "are")
         lines.append(f"{waiting} still out. If no more results will come, run `label batch release {name}`.")
-        return [*lines, f"Next: label batch in {name} FILE..., with every output and error file"]
-    if missing:
+    elif missing:
         are, them = ("is", "it") if missing == 1 else ("are", "them")
+        again = f"`{submit}` sends" if submit else f"`label batch out {name} FILE` writes"
         lines.append(f"{missing:,} {are} still missing: {again} {them}, `label run` asks {them}.")
-    return [*lines, f"Next: label run {argument(config)}"]
+    step = f"batch in {name} FILE..., with every output and error file" if intake.still_out else f"run {name}"
+    yield Lines("", [*lines, f"Next: label {step}"])
 
 
-def released_lines(requests: int, usd: float, config: Path) -> list[str]:
+def released_blocks(requests: int, usd: float, config: Path) -> Iterator[Block]:
     done = f"Released {counted(requests, 'request')} and ${usd:,.4f}." if requests else "No batch is out."
-    return [done, f"Next: label run {argument(config)}"]
+    yield Lines("", [done, f"Next: label run {argument(config)}"])
 
 
-def batch_in_lines(intake: "Intake", missing: int, config: Path) -> list[str]:
-    return _taken_in(intake, missing, f"`label batch out {argument(config)} FILE` writes", config)
-
-
-def submitted_lines(result: "Submitted", config: Path, source: str | None) -> list[str]:
-    again = f"label batch submit {argument(config)}" + (f" --source {argument(source)}" if source else "")
+def submitted_blocks(result: "Submitted", config: Path, source: str | None) -> Iterator[Block]:
+    submit = f"label batch submit {argument(config)}" + (f" --source {argument(source)}" if source else "")
     if result.running:
-        return [f"The provider is working on {counted(result.running, 'request')}.", f"Next: {again}"]
-    return _taken_in(result.intake, result.missing, f"`{again}` sends", config)
+        yield Lines("", [f"The provider is working on {counted(result.running, 'request')}.", f"Next: {submit}"])
+    else:
+        yield from batch_in_blocks(result.intake, result.missing, config, submit)

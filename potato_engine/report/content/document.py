@@ -3,13 +3,12 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from potato_engine.blocks import Block, Bullets, Chapter, Facts, Grid, Paragraph, Report
 from potato_engine.engine.summary import ContractReport, PeopleReport, SourceReport, TestRecord
-from potato_engine.report.blocks import Block, Bullets, Chapter, Facts, Grid, Paragraph, Report
 from potato_engine.report.certificate import DOCUMENT, Certificate
 from potato_engine.report.content.figures import basis_of, budget_facts, budget_spent, listed, position_bias
 from potato_engine.report.content.findings import finding_of, results_of
 from potato_engine.report.content.methods import methods
-from potato_engine.report.content.trend import trend_of
 from potato_engine.report.phrases import confidence, figure, level, percent, share
 from potato_engine.text import counted
 
@@ -24,10 +23,7 @@ def make_document(certificate: Certificate) -> Report:
     contracts = certificate["contracts"]
     met = sum(contract["state"] == "met" for contract in contracts)
     sections = [
-        *(
-            Chapter(f"Results: {contract['id']}", [*results_of(contract), *trend_of(certificate, contract)])
-            for contract in contracts
-        ),
+        *(Chapter(f"Results: {contract['id']}", results_of(certificate, contract)) for contract in contracts),
         *(Chapter(f"Tests: {contract['id']}", list(_tests(contract))) for contract in contracts),
         Chapter("Sources", [_source(source) for source in certificate["sources"]]),
         Chapter("People", list(_people(certificate["people"]))),

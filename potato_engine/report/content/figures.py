@@ -1,11 +1,12 @@
-"""The tables and facts that status and the certificate both show."""
+"""The tables, facts and steps that status, the certificate and the plots read from a contract's report."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
+from potato_engine.blocks import Grid
 from potato_engine.engine.summary import BudgetReport, ContractReport, PositionReport, TestRecord
-from potato_engine.report.blocks import Grid
-from potato_engine.report.phrases import MISSING, dollars, figure, share
+from potato_engine.report.phrases import MISSING, dollars, figure, percent, share
 from potato_engine.text import counted
 
 ABOUT = {"pool": "these items", "population": "all items like these"}
@@ -17,12 +18,12 @@ def listed(contract: Mapping[str, Any], key: str) -> list[dict[str, Any]]:
 
 
 def basis_of(contract: Mapping[str, Any]) -> TestRecord | None:
-    """The test that its state, claim and figures come from."""
+    """The test that a contract's state, claim and figures come from."""
     return None if contract["basis"] is None else contract["tests"][contract["basis"]]
 
 
 def in_shares(contract: Mapping[str, Any]) -> bool:
-    """Whether its intervals are shares, shown as percentages."""
+    """Whether a contract's intervals are shares, shown as percentages."""
     return contract.get("unit") == "share"
 
 
@@ -51,7 +52,7 @@ def _intervals(contract: Mapping[str, Any]) -> Grid:
 
 
 def interval_table(title: str, intervals: Sequence[Mapping[str, Any]], *, shares: bool) -> Grid:
-    """An interval stands in the column of what it is about."""
+    """A row for each interval, with its range in the column of the items that it is about."""
     found = {about for each in intervals for about in _by_subject(each)}
     subjects = [about for about in ("interval", *ABOUT) if about in found]
     columns = ["of", "estimate", *(ABOUT.get(about, about) for about in subjects), "machine only", "people only"]
@@ -64,7 +65,7 @@ def _by_subject(interval: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
 
 
 def _interval_row(interval: Mapping[str, Any], subjects: Sequence[str], *, shares: bool) -> list[str]:
-    """A difference has its sign, and between shares is in points."""
+    """An interval's cells. A difference has its sign, and one between shares is in points."""
     difference = interval.get("difference", False)
 
     def spell(value: float | None) -> str:
@@ -97,7 +98,7 @@ def position_bias(bias: PositionReport) -> str:
 
 
 def budget_spent(contract: ContractReport) -> str:
-    """As a share, since "0.06 of 0.1" under a target of 10% reads as the measured error."""
+    """The error budget used, as a share: "0.06 of 0.1" under a target of 10% would read as the measured error."""
     return f"{contract['alpha_spent'] / (1 - contract['confidence']):.0%}"
 
 
@@ -116,3 +117,53 @@ def budget_facts(budgets: BudgetReport, human_labels: int) -> list[tuple[str, st
     if budgets["saved_usd"]:
         facts.append(("Saved", f"{dollars(budgets['saved_usd'])}, against people labelling every item"))
     return facts
+
+
+@dataclass(frozen=True)
+class LadderStep:
+    """A `selective_risk` rung as a reader sees it. Each keeps more answers, and has a bound to meet."""
+
+    coverage: float
+    labels: int
+    errors: int
+    passed: bool
+    allowed: int
+    """It passes with at most this many errors among `needed` labels."""
+    needed: int
+
+    @property
+    def outcome(self) -> str:
+        found = f"{self.errors:,} wrong of {self.labels:,} checked at random"
+        bound = f"passing takes {self.needed:,} checked, with at most {self.allowed:,} wrong"
+        return found if self.passed else f"{found}; {bound}"
+
+    @property
+    def region(self) -> str:
+        return "all answers" if self.coverage == 1 else f"the surest {percent(self.coverage)} of the pool"
+
+
+def steps_of(contract: Mapping[str, Any]) -> dict[str, list[LadderStep]]:
+    """The steps that have read a label, by predicted class; under "" if the contract is not `per_class`."""
+    test, curve = basis_of(contract), listed(contract, "curve")
+    if not (test and curve):
+        return {}
+    found = {}
+    for ladder in test["plan"]["ladders"]:
+        name = "" if ladder["label"] is None else test["question"]["labels"][ladder["label"]]
+        points = (point for point in curve if point.get("class", "") == name)
+        pairs = zip(points, ladder["rungs"], strict=False)
+        found[name] = [_step(point, rung["boundary"]) for point, rung in pairs if point["labels"]]
+    return {name: steps for name, steps in found.items() if steps}
+
+
+def deciding(steps: list[LadderStep]) -> LadderStep:
+    """The step that the claim rests on, or else the one that stopped it."""
+    return next((step for step in reversed(steps) if step.passed), steps[0])
+
+
+def _step(point: Mapping[str, Any], boundary: str) -> LadderStep:
+    """The step at a point of the curve. Its bound is the next look that it can still pass, or else the last."""
+    looks = [tuple(map(int, look.split("/"))) for look in boundary.split()]
+    within = (look for look in looks if point["errors"] <= look[0] and point["labels"] <= look[1])
+    allowed, needed = next(within, looks[-1])
+    return LadderStep(point["coverage"], point["labels"], point["errors"], point["passed"], allowed, needed)

@@ -3,11 +3,11 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from potato_engine.engine.summary import ContractReport
-from potato_engine.report.blocks import Block, Finding
-from potato_engine.report.content.figures import basis_of, result_tables
+from potato_engine.blocks import Block, Finding
+from potato_engine.engine.summary import ContractReport, Summary
+from potato_engine.report.content.figures import basis_of, deciding, result_tables, steps_of
 from potato_engine.report.content.plots import plots_of
-from potato_engine.report.content.steps import deciding, steps_of
+from potato_engine.report.content.trend import trend_of
 from potato_engine.report.phrases import percent
 from potato_engine.text import counted, listed
 
@@ -30,9 +30,9 @@ def finding_of(contract: ContractReport) -> Finding:
     return Finding(contract["id"], contract["state"], claim, [each for each in facts if each[1]], limits)
 
 
-def results_of(contract: ContractReport) -> list[Block]:
-    """The plots and tables behind the finding."""
-    return [*plots_of(contract), *result_tables(contract)]
+def results_of(summary: Summary, contract: ContractReport) -> list[Block]:
+    """The plots and tables behind a contract's finding."""
+    return [*plots_of(contract), *result_tables(contract), *trend_of(summary, contract)]
 
 
 def question_of(contract: Mapping[str, Any]) -> str:
@@ -41,20 +41,16 @@ def question_of(contract: Mapping[str, Any]) -> str:
         return ""
     if asked["option"] is not None:
         choices = f"whether “{asked['option']}” applies"
-    else:
-        choices = listed(asked["labels"]) or _expectation(asked)
+    elif not (choices := listed(asked["labels"])):
+        # Imported here because it loads numpy.
+        from potato_engine.answers.question import Question
+
+        choices = Question(**asked).type.expectation
     return f"“{asked['description'] or asked['schema']}” ({choices})"
 
 
-def _expectation(asked: Mapping[str, Any]) -> str:
-    # Imported here because it loads numpy.
-    from potato_engine.answers.question import Question
-
-    return Question(**asked).type.expectation
-
-
 def _evidence(contract: Mapping[str, Any]) -> Iterator[str]:
-    """A kind may give its own sentence as `found`."""
+    """Sentences on what a contract's test found. A kind may give its own as `found`."""
     if not (test := basis_of(contract)):
         return
     tops = {name: deciding(steps) for name, steps in steps_of(contract).items()}

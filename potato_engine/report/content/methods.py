@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 
+from potato_engine.blocks import Block, Bullets, Paragraph
 from potato_engine.engine.summary import ContractReport, SourceReport
-from potato_engine.report.blocks import Block, Bullets, Paragraph
 from potato_engine.report.certificate import Certificate
 from potato_engine.report.content.figures import basis_of, listed, position_bias
 from potato_engine.report.content.findings import question_of

@@ -4,21 +4,28 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from typing import Any
 
-from potato_engine.report.blocks import Plot
+from potato_engine.blocks import Plot
 from potato_engine.report.content import svg
-from potato_engine.report.content.figures import basis_of, in_shares, interval_name, listed
-from potato_engine.report.content.steps import LadderStep, deciding, steps_of
+from potato_engine.report.content.figures import (
+    LadderStep,
+    basis_of,
+    deciding,
+    in_shares,
+    interval_name,
+    listed,
+    steps_of,
+)
 from potato_engine.report.content.svg import BLUE, GREY, ORANGE, Axis
 from potato_engine.report.phrases import percent
 
 PLOTTED = 20
 """The most intervals in a plot, and the most classes that get one."""
 _NAME = 48
-"""The letters that fit a phone."""
+"""The most letters of an interval's name that fit on a phone."""
 
 
 def plots_of(contract: Mapping[str, Any]) -> list[Plot]:
-    """Whatever its report has of a `curve` and of `intervals`."""
+    """Plots of a contract's `curve` and `intervals`, where it has them."""
     ladders = list(steps_of(contract).items())[:PLOTTED]
     intervals = [{**each, "name": interval_name(each)} for each in listed(contract, "intervals")]
     title = "Estimates and their intervals" + ("" if contract["state"] == "met" else " (not certified)")
@@ -69,7 +76,7 @@ def _step_mark(x: float, y: float, passed: bool, note: str = "") -> str:
 def interval_plot(
     title: str, intervals: Sequence[Mapping[str, Any]], *, shares: bool, target: float | None = None
 ) -> Iterator[Plot]:
-    """A row for each interval, unless there is none.
+    """A plot with a row for each interval, unless there is none.
 
     Each has `name`, `estimate`, `low` and `high`, and may have `machine_only` and a `people_only` interval.
     """

@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from potato_engine.blocks import Grid, Plot
 from potato_engine.engine.summary import Summary, WaveReport
-from potato_engine.report.blocks import Grid, Plot
 from potato_engine.report.content.figures import basis_of, in_shares, interval_name, listed
 from potato_engine.report.content.plots import interval_plot
 from potato_engine.report.phrases import MISSING, figure, share
 
 
 def trend_of(summary: Summary, latest: Mapping[str, Any]) -> Iterator[Grid | Plot]:
-    """A table and then a plot, once there are two waves. The latest wave is first."""
+    """A contract's results by wave, latest first, as a table and then a plot. Nothing until there are two waves."""
     if len(waves := summary.get("waves", [])[::-1]) < 2:
         return
     points = [(wave, each, _point(each)) for wave in waves for each in wave["contracts"] if each["id"] == latest["id"]]
@@ -23,7 +23,7 @@ def trend_of(summary: Summary, latest: Mapping[str, Any]) -> Iterator[Grid | Plo
 
 
 def _point(contract: Mapping[str, Any]) -> dict[str, Any]:
-    """Its main figure: the difference or first interval, or else how much of the pool the machine labels."""
+    """A contract's main figure: the difference or first interval, or else how much of the pool the machine labels."""
     if intervals := listed(contract, "intervals"):
         main = next((each for each in intervals if each.get("difference")), intervals[0])
         span = {key: main[key] for key in ("estimate", "low", "high")}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from potato_engine.report.blocks import Block, Bullets, Facts, Grid, Lines, Paragraph, Plot, Report
+from potato_engine.blocks import Block, Bullets, Facts, Grid, Lines, Paragraph, Plot, Report
 from potato_engine.report.gate import Check
 from potato_engine.report.phrases import one_line
 
@@ -17,13 +17,10 @@ _LIVE = re.compile(r"((?<![\w.+-])[\w.+-]*+(?:://|@)[\w./:@%+=?&#-]*[\w/]|www\.[
 
 def render_markdown(document: Report) -> str:
     parts = [f"# {_text(document.title)}", f"**{_text(document.verdict)}**"]
-    for finding in document.findings:
-        pairs = [*finding.facts, *(("Limit", limit) for limit in finding.limits)]
-        parts += [f"## {_text(f'{finding.name}: {finding.state}')}", _text(finding.claim), _block(Facts("", pairs))]
-    for title, blocks in [("Limits of every claim", [Bullets("", document.limits)]), *document.sections]:
+    for title, blocks in document.chapters():
         if spelt := [text for block in blocks if (text := _block(block))]:
             parts += [f"## {_text(title)}", *spelt]
-    return "\n\n".join([*filter(None, parts), "---", _text(document.footer)]) + "\n"
+    return "\n\n".join([*parts, "---", _text(document.footer)]) + "\n"
 
 
 def render_outcome(checks: Sequence[Check]) -> str:

@@ -7,10 +7,9 @@ from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from potato_engine.blocks import Block, Finding, Report
 from potato_engine.engine.summary import ContractReport, Summary
-from potato_engine.report.blocks import Block, Finding, Report
 from potato_engine.report.content.findings import finding_of, results_of
-from potato_engine.report.content.trend import trend_of
 from potato_engine.text import printable
 
 STYLESHEET = Path(__file__).parent / "templates" / "blocks.css"
@@ -22,7 +21,7 @@ def render_page(document: Report) -> str:
 
 def render_contracts(summary: Summary) -> str:
     """Each contract with its plots and tables, for a page that has `STYLESHEET`."""
-    contracts = [(_for_owner(each), [*results_of(each), *trend_of(summary, each)]) for each in summary["contracts"]]
+    contracts = [(_for_owner(each), results_of(summary, each)) for each in summary["contracts"]]
     return _render("contracts.html", contracts=contracts)
 
 
@@ -31,7 +30,7 @@ def render_for_notebook(blocks: Iterable[Block]) -> str:
 
 
 def _for_owner(contract: ContractReport) -> Finding:
-    """A met test may still ask for labels, which the certificate need not say."""
+    """The finding, with any labels that a met test still asks for. The certificate leaves those out."""
     finding = finding_of(contract)
     more = contract["message"].removeprefix(contract["claim"]).strip() if contract["state"] == "met" else ""
     return finding._replace(facts=[*finding.facts, ("Now", more)]) if more else finding

@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator, Mapping
 from io import BytesIO
+from string import Template
 from typing import Any
 
 import polars as pl
 
-from potato_engine.report.blocks import Grid
+from potato_engine.blocks import Grid
 from potato_engine.report.certificate import DOCUMENT, Certificate
 from potato_engine.report.content.figures import interval_name, listed, result_tables
 from potato_engine.report.phrases import confidence, one_line, percent
@@ -30,6 +31,17 @@ _LATEX = str.maketrans(
     | {"−": "$-$", "≤": r"$\le$", "≥": r"$\ge$", "↔": r"$\leftrightarrow$"}
     | {"α": r"$\alpha$", "δ": r"$\delta$", "ε": r"$\varepsilon$", "κ": r"$\kappa$", "ρ": r"$\rho$", "ω": r"$\omega$"}
 )
+_TABLE = Template(r"""\begin{table}
+\centering
+\caption{$caption}
+\begin{tabular}{$columns}
+\toprule
+$head
+\midrule
+$rows
+\bottomrule
+\end{tabular}
+\end{table}""")
 
 
 def render_csv(certificate: Certificate) -> bytes:
@@ -67,10 +79,10 @@ def render_latex(certificate: Certificate) -> str:
         parts.append(_latex(Grid("Machine answers kept", ["contract", "state", "confidence", "kept"], kept)))
     for contract in certificate["contracts"]:
         for table in result_tables(contract):
-            level = (
-                f", at {confidence(contract['confidence'])} confidence" if table.title.startswith("Intervals") else ""
-            )
-            parts.append(_latex(table._replace(title=f"{contract['id']}: {table.title}{level}")))
+            caption = f"{contract['id']}: {table.title}"
+            if table.title.startswith("Intervals"):
+                caption += f", at {confidence(contract['confidence'])} confidence"
+            parts.append(_latex(table._replace(title=caption)))
     return "\n\n".join(parts) + "\n"
 
 
@@ -80,23 +92,10 @@ def _kept(contract: Mapping[str, Any]) -> list[str]:
 
 def _latex(table: Grid) -> str:
     head, *rows = (" & ".join(map(_text, row)) + r" \\" for row in [table.columns, *table.rows])
-    return "\n".join(
-        [
-            r"\begin{table}",
-            r"\centering",
-            rf"\caption{{{_text(table.title)}}}",
-            rf"\begin{{tabular}}{{l{'r' * (len(table.columns) - 1)}}}",
-            r"\toprule",
-            head,
-            r"\midrule",
-            *rows,
-            r"\bottomrule",
-            r"\end{tabular}",
-            r"\end{table}",
-        ]
-    )
+    columns = "l" + "r" * (len(table.columns) - 1)
+    return _TABLE.substitute(caption=_text(table.title), columns=columns, head=head, rows="\n".join(rows))
 
 
 def _text(cell: str) -> str:
-    """A hyphen is kept from joining another as a dash, and is a minus sign before a number."""
+    """A cell as LaTeX. A hyphen is kept from joining another as a dash, and is a minus sign before a number."""
     return re.sub(r"(?<![^ (])-(?=\d)", "$-$", re.sub("-(?=-)", "-{}", one_line(cell).translate(_LATEX)))

@@ -6,18 +6,17 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
+from potato_engine.blocks import Block, Bullets, Facts, Finding, Grid, Lines, Paragraph, Plot, Report
 from potato_engine.engine.summary import SourceReport, Summary
-from potato_engine.report.blocks import Block, Bullets, Facts, Finding, Grid, Lines, Paragraph, Plot, Report
 from potato_engine.report.certificate import for_config
 from potato_engine.report.content.figures import budget_facts, budget_spent, position_bias, result_tables
 from potato_engine.report.content.trend import trend_of
-from potato_engine.report.gate import Check
 from potato_engine.report.phrases import one_line, safe_line, share
 from potato_engine.text import counted
 
 BRIEF_ROWS = 12
 BRIEF_CONTRACTS = 3
-"""With more, a brief certificate gives only their claims."""
+"""With more contracts than this, a brief certificate gives only their claims."""
 LINE_WIDTH = 100
 
 
@@ -57,23 +56,26 @@ def _facts(summary: Summary) -> list[str]:
         for contract in contracts
         if contract["alpha_spent"]
     ]
-    facts += [("Dev accuracy", _accuracy(source)) for source in summary["sources"] if source["dev_items"]]
-    facts += [("No answer", _failures(source)) for source in summary["sources"] if any(source["failures"].values())]
-    facts += [
-        ("Position bias", f"source {source['id']}: {position_bias(bias)}")
-        for source in summary["sources"]
-        if (bias := source.get("position_bias"))
-    ]
+    facts += [fact for source in summary["sources"] for fact in _source_facts(source)]
     if holders := summary.get("holders"):
-        facts.append(
-            ("Waiting for", ", ".join(f"{each['name']} ({counted(each['items'], 'item')})" for each in holders))
-        )
+        waiting = ", ".join(f"{each['name']} ({counted(each['items'], 'item')})" for each in holders)
+        facts.append(("Waiting for", waiting))
     facts += [("Warning", warning) for warning in summary["warnings"]]
     return [f"{name}: {value}" for name, value in facts]
 
 
+def _source_facts(source: SourceReport) -> Iterator[tuple[str, str]]:
+    name = f"source {source['id']} on {source['question']}"
+    if source["dev_items"]:
+        yield "Dev accuracy", f"{name}: {share(source['dev_accuracy'])} of {counted(source['dev_items'], 'item')}"
+    if failures := [f"{reason} ({number:,})" for reason, number in source["failures"].items() if number]:
+        yield "No answer", f"{name}: {', '.join(failures)}"
+    if bias := source.get("position_bias"):
+        yield "Position bias", f"source {source['id']}: {position_bias(bias)}"
+
+
 def render_text(document: Report, *, full: bool = True) -> str:
-    """Unless `full`, only the first screen."""
+    """A certificate as text: all of it if `full`, or else its first screen."""
     detailed = full or len(document.findings) <= BRIEF_CONTRACTS
     parts = [[one_line(document.title), document.verdict]]
     if detailed:
@@ -99,10 +101,6 @@ def _finding(finding: Finding) -> list[str]:
     return [head, *_wrapped(finding.claim, "  "), *render_block(Facts("", pairs))]
 
 
-def check_blocks(checks: Sequence[Check]) -> Iterator[Block]:
-    yield Grid("", (), [("ok" if check.passed else "FAILED", check.name, check.message) for check in checks])
-
-
 def render_block(block: Block, indent: str = "  ") -> list[str]:
     match block:
         case Plot():
@@ -116,13 +114,13 @@ def render_block(block: Block, indent: str = "  ") -> list[str]:
         case Facts():
             names = [one_line(name) for name, _ in block.pairs]
             width = max(map(_width, names), default=0)
-            starts = (f"  {name}{' ' * (width - _width(name))}  " for name in names)
+            starts = (f"  {_padded(name, width)}  " for name in names)
             pairs = zip(starts, block.pairs, strict=True)
             lines = [line for start, (_, value) in pairs for line in _wrapped(value, start) or [start.rstrip()]]
         case Grid():
             lines = aligned([block.columns, *block.rows] if block.columns else block.rows, indent)
-            lines += [indent + one_line(block.note)] if block.note else []
-    return [one_line(block.title), *lines] if block.title else lines
+            lines += _wrapped(block.note, indent)
+    return [*_wrapped(block.title, ""), *lines]
 
 
 def _wrapped(text: str, indent: str) -> list[str]:
@@ -140,22 +138,12 @@ def aligned(rows: Sequence[Sequence[str]], indent: str = "") -> list[str]:
     """Rows as lines, with each column starting at one place."""
     cells = [[one_line(cell) for cell in row] for row in rows]
     widths = [max(map(_width, column)) for column in zip(*cells, strict=True)]
-    return [
-        indent
-        + "  ".join(cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)).rstrip()
-        for row in cells
-    ]
+    return [indent + "  ".join(map(_padded, row, widths)).rstrip() for row in cells]
+
+
+def _padded(text: str, width: int) -> str:
+    return text + " " * (width - _width(text))
 
 
 def _width(text: str) -> int:
     return sum(0 if unicodedata.combining(mark) else 1 + (unicodedata.east_asian_width(mark) in "WF") for mark in text)
-
-
-def _failures(source: SourceReport) -> str:
-    reasons = ", ".join(f"{reason} ({number:,})" for reason, number in source["failures"].items() if number)
-    return f"source {source['id']} on {source['question']}: {reasons}"
-
-
-def _accuracy(source: SourceReport) -> str:
-    score = f"{share(source['dev_accuracy'])} of {counted(source['dev_items'], 'item')}"
-    return f"source {source['id']} on {source['question']}: {score}"

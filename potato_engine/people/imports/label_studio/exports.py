@@ -10,11 +10,10 @@ from potato_engine.answers.spelling import as_number
 from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.entries import Entry, choices_cell, refuse
-from potato_engine.people.imports.blindness import answers_in_view
 from potato_engine.people.imports.ids import other_text
 from potato_engine.people.imports.label_studio import users
 from potato_engine.people.imports.label_studio.tasks import FLAT_COLUMNS, HOLDER, ITEM_ID, tag_names
-from potato_engine.people.imports.rows import Rows, Work
+from potato_engine.people.imports.rows import Columns, Rows, numbered, spread
 from potato_engine.tables.cells import from_values
 from potato_engine.tables.table import Table
 from potato_engine.text import listed, quoted
@@ -33,11 +32,9 @@ class _Value(msgspec.Struct):
         number = self.rating if self.number is None else self.number
         if number is not None:
             return f"{number:.15g}"
-        return (
-            choices_cell(self.choices)
-            if self.choices
-            else " ".join([self.text] if isinstance(self.text, str) else self.text)
-        )
+        if self.choices:
+            return choices_cell(self.choices)
+        return self.text if isinstance(self.text, str) else " ".join(self.text)
 
 
 class _Result(msgspec.Struct):
@@ -88,33 +85,42 @@ def read_rows(desk: Desk, table: Table, annotator: str | None, earlier: Sequence
             f"{table.path.name} has labels for {listed(sorted(used))}, but the config's schemas are {listed(controls)}."
         )
     ours = {"id", ITEM_ID, HOLDER, desk.id_key, *keys, *keys.values()}
-    extra = dict.fromkeys(name for work in works for name in work.data if name not in ours)
-    beside = {name: from_values(name, [work.data.get(name) or None for work in works]) for name in extra}
-    in_view = answers_in_view(desk, beside)
     people = users.people([(work.user, work.data.get(HOLDER) or "") for work in works], annotator, earlier)
     read = {"note", *controls, *controls.values()}
-    latest: dict[tuple[str, str], tuple[int, Work]] = {}
+    latest = {}
     for work in works:
-        cells = {name: work.controls.get(key) or work.controls.get(name) for name, key in controls.items()}
-        fields = {name: work.data.get(key) or work.data.get(name) for name, key in keys.items()}
-        item = work.data.get(ITEM_ID) or work.data.get(desk.id_key) or work.data.get("id") or ""
+        item = work.data.get(ITEM_ID) or work.data.get(desk.id_key) or work.data.get("id")
         about = {
             "id": item,
             "annotator": people[work.user],
-            "not_blind": work.not_blind or in_view,
+            "not_blind": work.not_blind,
             "note": work.controls.get("note"),
             "seconds": None if work.seconds is None else repr(work.seconds),
             "user": work.user,
             "skipped": "yes" if work.skipped else None,
         }
-        unread = {name: cell for name, cell in work.controls.items() if name not in read}
-        given = dict.fromkeys(cells) if work.skipped else cells
-        latest[item or str(work.row), work.user] = work.row, Work(about, given, fields, unread)
-    found = sorted(latest.values(), key=lambda each: each[0])
-    rows = Rows.of(lambda line: table.place(found[line][0]), [work for _, work in found])
+        latest[item or work.row, work.user] = work, about
+    found = sorted(latest.values(), key=lambda each: each[0].row)
+    works = [work for work, _ in found]
+    rows = Rows(
+        lambda line: table.place(works[line].row),
+        numbered(len(works), **spread([about for _, about in found])),
+        cells=_tagged([{} if work.skipped else work.controls for work in works], controls),
+        fields=_tagged([work.data for work in works], keys),
+        beside=spread([work.data for work in works], without=ours),
+        unread=spread([work.controls for work in works], without=read),
+    )
     if not _is_full(table) and ITEM_ID not in table.frame and desk.id_key == "id":
         _check_ids_are_the_items(desk, rows.entries(desk))
     return rows
+
+
+def _tagged(records: Sequence[Mapping[str, str | None]], tags: Mapping[str, str]) -> Columns:
+    """A column for each of our names, from what the records have under its tag, or else under the name."""
+    return {
+        name: from_values(name, [each.get(tag) or each.get(name) or None for each in records])
+        for name, tag in tags.items()
+    }
 
 
 def _full(table: Table) -> Iterator[_Given]:
@@ -148,7 +154,7 @@ def _flat(table: Table, controls: Mapping[str, str]) -> Iterator[_Given]:
 
 
 def _flat_cell(cell: str) -> str:
-    """One choice is written as itself, and anything else as JSON."""
+    """The label in a flat export's cell, where one choice is written as itself, and anything else as JSON."""
     try:
         found = msgspec.json.decode(cell, type=_Value | tuple[_Value])
     except (msgspec.DecodeError, RecursionError):
@@ -157,14 +163,14 @@ def _flat_cell(cell: str) -> str:
 
 
 def _check_ids_are_the_items(desk: Desk, entries: Sequence[Entry]) -> None:
-    """In a flat export, `id` may be Label Studio's task number, which can equal some other item's id."""
+    """Stop if a flat export's `id` is Label Studio's task number, which can equal some other item's id."""
     ids = [entry.id for entry in entries]
     known = [item for item, found in zip(ids, desk.known(ids), strict=True) if found]
     content = {task.id: task.fields for task in desk.show(known)}
     remedy = "so it is probably Label Studio's own task number. Export as JSON, with the item's id in each task's data."
     refuse(
         [
-            (entry, f"the id {quoted(entry.id)} is not that of an item with this text, {remedy}")
+            (entry.place, f"the id {quoted(entry.id)} is not that of an item with this text, {remedy}")
             for entry in entries
             if entry.id not in content or other_text(entry, content[entry.id])
         ]

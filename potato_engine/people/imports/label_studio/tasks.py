@@ -9,7 +9,7 @@ import msgspec
 
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
-from potato_engine.engine.session.files import Output, check_output
+from potato_engine.engine.session.files import Output
 from potato_engine.engine.tasks import ANONYMOUS, Task
 from potato_engine.people.entries import CANT_TELL
 from potato_engine.tables.drafts import replacing
@@ -21,6 +21,7 @@ HOLDER = "handed_to"
 FLAT_COLUMNS = ("annotation_id", "annotator", "created_at", "updated_at", "lead_time")
 """What the CSV and JSON-MIN exports add."""
 _ROOT = "potato_engine"
+LABELLING_CONFIG = Output.marked("a labelling config from `label sheet`", f'.*?className="{_ROOT}"'.encode())
 
 
 def tag_names(desk: Desk) -> tuple[dict[str, str], dict[str, str]]:
@@ -42,26 +43,14 @@ def config_path(tasks_path: Path) -> Path:
     return tasks_path.with_suffix(".xml")
 
 
-def check_config_path(desk: Desk, tasks_path: Path) -> None:
-    ours = Output.marked("a labelling config from `label sheet`", f'.*?className="{_ROOT}"'.encode())
-    check_output(config_path(tasks_path), ours, desk.inputs)
-
-
 def write_tasks(desk: Desk, tasks: Sequence[Task], path: Path, annotator: str) -> None:
     """Write the tasks to `path`, and the labelling config beside it."""
     keys, _ = tag_names(desk)
     holder = {} if annotator == ANONYMOUS else {HOLDER: annotator}
-    records = [
-        {
-            "data": {
-                "id": task.id,
-                ITEM_ID: task.id,
-                **holder,
-                **{key: task.fields.get(name, "") for name, key in keys.items()},
-            }
-        }
-        for task in tasks
-    ]
+    records = []
+    for task in tasks:
+        fields = {key: task.fields.get(name, "") for name, key in keys.items()}
+        records.append({"data": {"id": task.id, ITEM_ID: task.id} | holder | fields})
     with replacing(path) as file:
         file.write(msgspec.json.format(msgspec.json.encode(records)))
     with replacing(config_path(path)) as file:

@@ -10,9 +10,9 @@ from potato_engine.text import fold, listed, quoted
 def people(
     worked: Sequence[tuple[str, str]], annotator: str | None, earlier: Sequence[tuple[str, str]]
 ) -> dict[str, str]:
-    """By user. `worked` has each annotation's user and the task's holder, oldest first; `earlier`, users and people.
+    """Each user's person: the holder of the first task that they labelled, unless another user is that person already.
 
-    A user is the holder of the first task that they labelled, unless another user is that person already.
+    `worked` has each annotation's user and its task's holder, oldest first; `earlier` pairs users with people.
     """
     if annotator and len({fold(holder) for _, holder in worked if holder}) < 2:
         worked = [(user, annotator) for user, _ in worked]

@@ -1,9 +1,9 @@
-"""The parts of a report, which the text, Markdown and HTML formats each spell in their own way.
+"""The parts of a report or of a command's output, which text, Markdown and HTML each spell in their own way.
 
 Every string in them but `Plot.svg` is plain text, and may be a user's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 
@@ -30,7 +30,7 @@ class Facts(NamedTuple):
 
 
 class Grid(NamedTuple):
-    """On a phone, one with more than three columns is shown row by row, headed by its first cells."""
+    """A table. On a phone, one with more than three columns is shown row by row, headed by its first cells."""
 
     title: str
     columns: Sequence[str]
@@ -39,7 +39,7 @@ class Grid(NamedTuple):
 
 
 class Plot(NamedTuple):
-    """Only HTML shows it, so it holds no figure that the other blocks lack."""
+    """A picture. Only HTML shows it, so it holds no figure that the other blocks lack."""
 
     title: str
     svg: str
@@ -73,6 +73,14 @@ class Report(NamedTuple):
     met: bool
     findings: Sequence[Finding]
     limits: Sequence[str]
-    """Those of every claim. Up to here is the first screen."""
+    """The limits that every claim shares. They end the first screen."""
     sections: Sequence[Chapter]
     footer: str
+
+    def chapters(self) -> Iterator[Chapter]:
+        """All between the verdict and the footer, for a format that has no layout of its own for findings."""
+        for finding in self.findings:
+            facts = [*finding.facts, *(("Limit", limit) for limit in finding.limits)]
+            yield Chapter(f"{finding.name}: {finding.state}", [Paragraph("", finding.claim), Facts("", facts)])
+        yield Chapter("Limits of every claim", [Bullets("", self.limits)])
+        yield from self.sections
