@@ -6,6 +6,7 @@ import sys
 from pathlib import Path
 
 import jsonschema
+import polars as pl
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
@@ -13,6 +14,7 @@ from markdown_it import MarkdownIt
 
 from potato_engine.blocks import Bullets, Chapter, Finding, Paragraph, Report
 from potato_engine.report.certificate import make_certificate
+from potato_engine.report.commands.results import _sample_line
 from potato_engine.report.formats.markdown import render_markdown
 from potato_engine.report.formats.text import render_blocks, status_blocks
 from potato_engine.report.phrases import confidence, one_line, percent, share
@@ -182,3 +184,8 @@ def test_a_forecast_fits_a_terminal_however_long_its_contracts_name(tmp_path, la
     lab = Lab(tmp_path, size=300, contracts=[ACCURACY | {"id": "accuracy_of_the_answers_on_mood"}])
     shown = label("plan", lab.path, "--accuracy", "0.9").out
     assert "would certify" in shown and max(map(len, shown.splitlines())) <= 100
+
+
+def test_a_sample_of_one_row_is_singular():
+    frame = pl.DataFrame({"mood_inclusion_probability": [0.5, None], "mood_stratum": ["a", "a"]})
+    assert _sample_line(frame, "mood").startswith("mood: 1 row is a probability sample.")
