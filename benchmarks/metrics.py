@@ -15,7 +15,7 @@ from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.contracts.base import Givens
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.survey.metrics.advice import true_values
-from potato_engine.contracts.survey.metrics.contract import MetricsContract
+from potato_engine.contracts.survey.metrics.planner import MetricsContract
 from potato_engine.contracts.survey.metrics.words import MetricsWording
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence

@@ -13,7 +13,7 @@ from benchmarks.rate_pools import markdown
 from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.config.contracts.ppi import Ppi
 from potato_engine.contracts.base import UnplannableError
-from potato_engine.contracts.survey.metrics.contract import MetricsContract
+from potato_engine.contracts.survey.metrics.planner import MetricsContract
 from potato_engine.contracts.survey.ppi.contract import PpiContract
 
 DIFFERENCE = {"label": "c1", "by": "system", "difference": ["0", "1"]}

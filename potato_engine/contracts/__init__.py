@@ -22,8 +22,8 @@ KINDS = {
     "cmle": "survey.cmle.planner:CmleContract",
     "alt_test": "panel.alt_test.planner:AltTestContract",
     "distributional": "panel.distributional.planner:DistributionalContract",
-    "metrics": "survey.metrics.contract:MetricsContract",
-    "regression": "survey.regression.contract:RegressionContract",
+    "metrics": "survey.metrics.planner:MetricsContract",
+    "regression": "survey.regression.planner:RegressionContract",
 }
 FINISH = "finish.contract:FinishContract"
 

@@ -9,9 +9,7 @@ from potato_engine.arrays import Floats
 from potato_engine.contracts.survey.cmle.judge import Constrained, Fits
 from potato_engine.contracts.survey.cmle.planner import CmleContract
 from potato_engine.contracts.survey.ppi.contract import PpiContract
-from potato_engine.contracts.survey.ppi.drawn import RateSample
-from potato_engine.contracts.survey.ppi.findings import RateFigure
-from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.judge import Estimator, RateFigure
 from potato_engine.stats.constrained_mle import Likelihood, inside
 from potato_engine.stats.kernels.interval import Interval, tail
 from potato_engine.stats.kernels.lines import Line
@@ -25,6 +23,7 @@ class _Line(Line):
 class _Estimator(Estimator):
     line_type = _Line
     least_coverage = 0.85
+    unseen_clusters = 0
 
     @property
     def exact_gates(self) -> bool:
@@ -41,13 +40,8 @@ class _Estimator(Estimator):
         return self.plan.own_sample
 
 
-class _Drawn(RateSample):
-    estimator_type = _Estimator
-    unseen_clusters = 0
-
-
 class PpiContract1(PpiContract):
-    drawn_type = _Drawn
+    estimator_type = _Estimator
 
 
 class _Constrained(Constrained):

@@ -11,8 +11,7 @@ from potato_engine.arrays import Floats
 from potato_engine.config.contracts.cmle import MEASURED_WIDTH, Cmle, Given, Transfer, counted
 from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.survey.fixed import Stored, Whole
-from potato_engine.contracts.survey.ppi.findings import RateFigure, RateFindings, RateGate
-from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.judge import Estimator, RateFigure, RateVerdict
 from potato_engine.contracts.survey.ppi.plan import Estimand, RatePlan
 from potato_engine.errors import LabelError
 from potato_engine.spelling import suggest
@@ -41,7 +40,7 @@ class CmlePlan(Stored):
 
 
 def plan_for(sample: RatePlan, settings: Cmle, estimand: Estimand, folder: Path) -> CmlePlan:
-    """A planner chooses only the sample."""
+    """Complete a plan from its sample, which is all that a planner chooses."""
     transferred = _transferred(settings.transfer, estimand, folder) if settings.transfer else None
     return CmlePlan(sample=sample, transferred=transferred)
 
@@ -110,7 +109,7 @@ class Constrained(Verdict):
         return whole * _MEASURED_SHARE, whole - 3 * (whole * _MEASURED_SHARE)
 
     def fitted(self, width: float | None = None, alpha: float | None = None) -> Fits:
-        """With the config's bounds, or all widened by `width`. Measured ones may each miss with chance `alpha`."""
+        """Fit within the config's bounds, or those widened by `width`. Measured ones may miss with chance `alpha`."""
 
         def bounds(given: Given) -> Bounds:
             if given is None:
@@ -143,7 +142,7 @@ class Constrained(Verdict):
         return low, high
 
     def interval(self, fits: Fits, free: Interval) -> Interval:
-        """`free` is the interval with no assumption."""
+        """Narrow `free`, the interval with no assumption, to what the bounds allow."""
         return narrowed(free, fits.likelihoods[0], self._level)
 
     @property
@@ -161,22 +160,20 @@ class Constrained(Verdict):
         low, high = self._exact(self._labels_level)
         return replace(figure, low=min(low, figure.estimate), high=max(high, figure.estimate))
 
-    def _findings(self) -> RateFindings:
-        settings, findings = self.settings, self.estimator.findings(self.alpha)
+    def _findings(self) -> RateVerdict:
+        settings, findings = self.settings, self.estimator.verdict(self.alpha)
         if not settings.bounded:
             return findings
         # The bounds are on this pool's judge, so nothing is said of a population.
         free = self._free(replace(findings.figures[0], population=None))
         within = replace(free, **vars(self.interval(self.fits, free)), conditional=True)
         free = replace(free, name=f"{free.name}, with no assumption")
-        gates = [replace(gate, name=free.name) for gate in findings.gates]
-        findings = replace(findings, figures=[within, free], promised=[free], gates=gates)
         if self.refuted or not settings.assume:
-            return replace(findings, blocked=True)
-        return replace(findings, promised=[within], gates=[self._gate(within.name, self.alpha) for _ in gates])
+            return replace(findings, figures=[replace(within, promised=False, gate=None), free], blocked=True)
+        gate = self._gate(self.alpha) if settings.gated else None
+        return replace(findings, figures=[replace(within, gate=gate), replace(free, promised=False, gate=None)])
 
-    def _gate(self, name: str, alpha: float) -> RateGate:
-        """Half of α goes to the labels alone, and half to the flags and any measured rates."""
+    def _gate(self, alpha: float) -> Bounds:
+        """The gate's bounds. Half of α goes to the labels alone, and half to the flags and any measured rates."""
         limits, share = self._exact(alpha / 2), alpha / (6 if self.settings.measured else 2)
-        low, high = self.fitted(alpha=share).within(limits, share) or limits
-        return RateGate.tested(self.settings, name, low, high, self.estimator.complete)
+        return self.fitted(alpha=share).within(limits, share) or limits

@@ -15,8 +15,8 @@ from potato_engine.contracts.survey.cmle.words import UNACCEPTED, cmle_words, ob
 from potato_engine.contracts.survey.fixed import FixedContract, FixedTest
 from potato_engine.contracts.survey.ppi.advice import against, check_reach, shortfall
 from potato_engine.contracts.survey.ppi.contract import PpiContract
-from potato_engine.contracts.survey.ppi.method import described
 from potato_engine.contracts.survey.ppi.plan import RateCounts
+from potato_engine.contracts.survey.ppi.words import described
 from potato_engine.guarantee.order import Sample
 from potato_engine.stats.constrained_mle import denoised
 
@@ -65,18 +65,17 @@ class CmleContract(FixedContract[Cmle, CmlePlan, RateCounts, Constrained]):
 
         def advice(counts: RateCounts) -> Advice:
             found = self.judge(plan, counts, plan.sample.alpha)
-            return (
-                Advice(True, obstacle(found))
-                if found.findings.blocked
-                else shortfall(found.findings, len(drawn.all_rows))
-            )
+            if found.findings.blocked:
+                return Advice(True, obstacle(found))
+            return shortfall(found.findings, len(drawn.all_rows))
 
         warning = UNACCEPTED if self.settings.bounded and not self.settings.assume else ""
         compared = partial(self._against, drawn.units.said == 0)
         return FixedTest(drawn.design, drawn.all_rows, sample.own, drawn.count, advice, compared, warning)
 
     def judge(self, plan: CmlePlan, counts: RateCounts, alpha: float) -> Constrained:
-        return self.constrained_type(self.settings, plan, self.plain.estimator(plan.sample, counts), alpha)
+        estimator = self.plain.estimator_type(self.plain.estimand, plan.sample, counts)
+        return self.constrained_type(self.settings, plan, estimator, alpha)
 
     def words(self, verdict: Constrained) -> Words:
         return cmle_words(verdict)

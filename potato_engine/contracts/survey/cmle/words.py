@@ -1,10 +1,8 @@
 """A `cmle` contract's findings, as its report holds them and as people read them."""
 
-from typing import TypedDict
-
 from potato_engine.contracts.base import ReportTable, Words
 from potato_engine.contracts.survey.cmle.judge import Constrained, Fits
-from potato_engine.contracts.survey.ppi.words import RateWording, assumptions
+from potato_engine.contracts.survey.ppi.words import RateWording
 from potato_engine.stats.constrained_mle import Bounds, denoised
 from potato_engine.stats.kernels.interval import Interval
 
@@ -13,11 +11,6 @@ UNACCEPTED = (
     "assume: judge_within_bounds. Add that, or remove the bounds."
 )
 _WIDTHS = (0.0, 0.05, 0.1, 0.2, 0.5)
-
-
-class JudgeBounds(TypedDict):
-    tpr: list[float]
-    fpr: list[float]
 
 
 def percents(bounds: Bounds) -> str:
@@ -40,14 +33,12 @@ def obstacle(found: Constrained) -> str:
 
 
 def cmle_words(found: Constrained) -> Words:
-    findings, fits, settings, alpha = found.findings, found.fits, found.settings, found.alpha
+    findings, fits, settings = found.findings, found.fits, found.settings
     words, bounds = RateWording(findings), None
-    claim, notes, figures = words.claim(alpha), tuple(assumptions(found.estimator)), words.figures()
-    if found.estimator.read.any():
-        figures["tables"].append(_comparison(found, words))
+    tables = [_comparison(found, words)] if found.estimator.read.any() else []
+    claim, notes, figures = words.words([*tables, _sensitivity(found, words)] if settings.bounded else tables)
     if settings.bounded:
-        figures["tables"].append(_sensitivity(found, words, alpha))
-        bounds = JudgeBounds(tpr=list(fits.tpr), fpr=list(fits.fpr))
+        bounds = {"tpr": list(fits.tpr), "fpr": list(fits.fpr)}
         origin = "carried over from another set" if settings.measured else "typed in the config"
         notes = (
             f"Conditional figures hold only if the judge has {_bounds(fits)} here. These bounds were {origin}, "
@@ -63,7 +54,7 @@ def cmle_words(found: Constrained) -> Words:
 
 
 def _comparison(found: Constrained, words: RateWording) -> ReportTable:
-    figures, table, estimator = words.findings.figures, found.fits.tables[0], found.estimator
+    figures, table, estimator = found.findings.figures, found.fits.tables[0], found.estimator
     free, tuned = figures[-1], Interval(*estimator.wald(estimator.lines[0])[:, 0].clip(0, 1))
     rows = [
         ["Judge only", words.number(free.machine_only), "that the judge is right"],
@@ -77,12 +68,12 @@ def _comparison(found: Constrained, words: RateWording) -> ReportTable:
     return ReportTable(title="Estimators compared", columns=["estimator", "rate", "assumes"], rows=rows)
 
 
-def _sensitivity(found: Constrained, words: RateWording, alpha: float) -> ReportTable:
+def _sensitivity(found: Constrained, words: RateWording) -> ReportTable:
     rows = []
     for width in _WIDTHS:
         fits = found.fitted(width)
-        rate = words.span(found.interval(fits, words.findings.figures[1]))
-        fit = "rejected" if fits.rejected(alpha) else "not rejected"
+        rate = words.span(found.interval(fits, found.findings.figures[1]))
+        fit = "rejected" if fits.rejected(found.alpha) else "not rejected"
         rows.append([f"{width:g}", percents(fits.tpr), percents(fits.fpr), rate, fit])
     columns = ["width", "TPR", "FPR", "conditional rate", "bounds"]
     return ReportTable(title="Sensitivity to the bounds", columns=columns, rows=rows)

@@ -7,8 +7,7 @@ import numpy as np
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.contracts.base import Advice, Figures, UnplannableError
-from potato_engine.contracts.survey.ppi.findings import RateFigure, RateFindings, RateGate, holds
-from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.judge import Estimator, RateVerdict, holds
 from potato_engine.contracts.survey.ppi.plan import Estimand, RatePlan
 from potato_engine.contracts.survey.ppi.words import RateWording
 from potato_engine.contracts.survey.shortfall import remedy_for, too_far
@@ -44,47 +43,39 @@ def check_reach(estimand: Estimand, plan: RatePlan) -> None:
         )
 
 
-def shortfall(findings: RateFindings, planned: int) -> Advice:
+def shortfall(verdict: RateVerdict, planned: int) -> Advice:
     """Why a finished test is not met, and how many more labels than the `planned` ones a new test would need."""
-    if findings.met:
+    if verdict.met:
         return Advice(True)
-    words = RateWording(findings)
-    for figure, gate in zip(findings.promised, findings.gates, strict=False):
-        if not gate.passed and not holds(findings.settings, figure.estimate, figure.estimate):
-            found = f"{figure.name} is {words.span(figure)}, and the gate is {words.gate_terms}."
-            return Advice(True, f"{found} More labels are unlikely to pass it.")
-    misses = [_gate_miss(findings, *pair) for pair in zip(findings.promised, findings.gates, strict=False)]
-    for figure in findings.too_wide:
-        width, limit = figure.high - figure.low, findings.settings.max_width or math.inf
+    words, settings, misses = RateWording(verdict), verdict.estimator.settings, []
+    for figure in verdict.promised:
+        if not figure.gate or verdict.passes(figure):
+            continue
+        (low, high), terms = figure.gate, f"the gate is {words.gate_terms}."
+        if not holds(settings, figure.estimate, figure.estimate):
+            return Advice(
+                True, f"{figure.name} is {words.span(figure)}, and {terms} More labels are unlikely to pass it."
+            )
+        above = settings.at_most is not None and high > settings.at_most
+        bound, limit = (high, settings.at_most or 0.0) if above else (low, settings.at_least or 0.0)
+        found = f"{figure.name} is about {words.promised(figure.estimate)}, but could be {words.promised(bound)}"
+        misses.append((too_far(figure.estimate, bound, limit), f"{found}, and {terms}"))
+    for figure in verdict.too_wide:
+        width, limit = figure.high - figure.low, settings.max_width or math.inf
         reason = f"The interval for {figure.name} is {width:.3g} wide, and max_width is {limit:g}."
         misses.append((1.05 * width / limit, reason))
     ratio, reason = max(misses)
-    remedy, labels = remedy_for(ratio, findings.labels_read, findings.items, findings.about)
+    remedy, labels = remedy_for(ratio, verdict.estimator.labels_read, verdict.items, verdict.promised[0].about)
     return Advice(True, f"{reason} {remedy}", max(labels - planned, 0))
 
 
-def _gate_miss(findings: RateFindings, figure: RateFigure, gate: RateGate) -> tuple[float, str]:
-    """How many times too far the bound lies from the estimate."""
-    if gate.passed:
-        return 0.0, ""
-    words = RateWording(findings)
-    at_most, at_least = findings.settings.at_most, findings.settings.at_least
-    above = at_most is not None and gate.high > at_most
-    bound, limit = (gate.high, at_most or 0.0) if above else (gate.low, at_least or 0.0)
-    reason = (
-        f"{figure.name} is about {words.promised(figure.estimate)}, but could be {words.promised(bound)}, "
-        f"and the gate is {words.gate_terms}."
-    )
-    return too_far(figure.estimate, bound, limit), reason
-
-
-def against(findings: RateFindings, values: Sequence[float]) -> Figures:
-    """`false_claim` is about the gate, or without one about the first interval in the claim."""
-    true = dict(zip((each.name for each in findings.figures), values, strict=True))
-    covered = {each.name: each.low - 1e-9 <= true[each.name] <= each.high + 1e-9 for each in findings.figures}
-    gates_hold = all(holds(findings.settings, true[gate.name], true[gate.name]) for gate in findings.gates)
-    right = gates_hold if findings.gates else covered[RateWording(findings).headline[0].name]
-    return {"true_values": true, "covered": covered, "false_claim": findings.met and not right}
+def against(verdict: RateVerdict, values: Sequence[float]) -> Figures:
+    """Compare a verdict with the true values. `false_claim` is about the gate, or else the claim's first interval."""
+    true, settings = dict(zip((each.name for each in verdict.figures), values, strict=True)), verdict.estimator.settings
+    covered = {each.name: each.low - 1e-9 <= true[each.name] <= each.high + 1e-9 for each in verdict.figures}
+    gates_hold = all(holds(settings, true[each.name], true[each.name]) for each in verdict.promised)
+    right = gates_hold if settings.gated else covered[RateWording(verdict).headline[0].name]
+    return {"true_values": true, "covered": covered, "false_claim": verdict.met and not right}
 
 
 def true_values(estimator: Estimator, labels: Floats, region: Ints) -> list[float]:

@@ -4,11 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from potato_engine.answers.question import Question
-from potato_engine.config.contracts.ppi import Ppi
 from potato_engine.contracts.change import Side
-from potato_engine.contracts.survey.ppi.findings import RateFigure, RateGate
-from potato_engine.contracts.survey.ppi.judge import RateVerdict
+from potato_engine.contracts.survey.ppi.judge import RateFigure, RateVerdict
 from potato_engine.contracts.survey.ppi.plan import Estimand
 from potato_engine.contracts.survey.ppi.sample import units_of
 from potato_engine.guarantee.amending import TotalShift
@@ -16,7 +13,7 @@ from potato_engine.stats.kernels.interval import About, Interval
 
 
 def _totals(estimand: Estimand, side: Side) -> dict[str, tuple[int, np.ndarray, np.ndarray]]:
-    """By group: its rows, and for each figure the least and the most that its changed rows add up to."""
+    """Each group's size, and for each figure the least and the most that its changed rows add up to."""
     units, (least, most) = units_of(estimand, side.inputs), estimand.bounds
     rows = np.flatnonzero(side.changed)
     values = estimand.values(side.truth[rows])[:, None]
@@ -31,8 +28,7 @@ def _totals(estimand: Estimand, side: Side) -> dict[str, tuple[int, np.ndarray, 
     }
 
 
-def shifts(settings: Ppi, question: Question, then: Side, now: Side) -> dict[str, list[TotalShift]]:
-    estimand = Estimand(settings, question)
+def shifts(estimand: Estimand, then: Side, now: Side) -> dict[str, list[TotalShift]]:
     before, after = _totals(estimand, then), _totals(estimand, now)
     nothing = 0, np.zeros(len(estimand.names)), np.zeros(len(estimand.names))
     found = {}
@@ -46,12 +42,12 @@ def shifts(settings: Ppi, question: Question, then: Side, now: Side) -> dict[str
 
 
 def amended(verdict: RateVerdict, by_group: dict[str, list[TotalShift]]) -> RateVerdict:
-    findings, plan, estimand = verdict.findings, verdict.estimator.plan, verdict.estimator.estimand
-    settings, (least, most) = estimand.settings, estimand.bounds
+    plan, estimand = verdict.estimator.plan, verdict.estimator.estimand
+    least, most = estimand.bounds
     if sum(each[0].rows_then for each in by_group.values()) != sum(region.size for region in plan.regions):
         raise ValueError("the amendment is not of this test's pool")
     if list(by_group) != plan.groups or not all(each[0].rows_now for each in by_group.values()):
-        return replace(verdict, regrouped=True)
+        return replace(verdict, regrouped=True, blocked=True)
 
     def shifted(figure: RateFigure, low: float, high: float) -> tuple[float, float]:
         at = list(estimand.names).index(figure.target)
@@ -67,19 +63,15 @@ def amended(verdict: RateVerdict, by_group: dict[str, list[TotalShift]]) -> Rate
         below, above = shifted(figure, low, high)
         return (below, above) if about == "pool" else (min(low, below), max(high, above))
 
-    figures = {}
-    for each in findings.figures:
+    figures = []
+    for each in verdict.figures:
         estimate = sum(shifted(each, each.estimate, each.estimate)) / 2
         (low, high), wider = moved(each, each.low, each.high, each.about), each.population
         wider = wider and Interval(estimate, *moved(each, wider.low, wider.high, "population"))
-        figures[each.name] = replace(each, estimate=estimate, low=low, high=high, people_only=None, population=wider)
-    gates = [
-        RateGate.tested(
-            settings, gate.name, *moved(figures[gate.name], gate.low, gate.high, findings.about), findings.complete
+        gate = each.gate and moved(each, *each.gate, each.about)
+        figures.append(
+            replace(each, estimate=estimate, low=low, high=high, people_only=None, population=wider, gate=gate)
         )
-        for gate in findings.gates
-    ]
-    promised = [figures[each.name] for each in findings.promised]
     items = sum(each[0].rows_now for each in by_group.values())
-    now = replace(findings, figures=list(figures.values()), promised=promised, gates=gates, items=items)
-    return replace(verdict, findings=now, tested=findings)
+    # A test that was not met stays so, wherever the changed rows take its figures.
+    return replace(verdict, figures=figures, items=items, amended=True, blocked=not verdict.met)

@@ -22,12 +22,10 @@ from potato_engine.contracts.change import Moves, RowChange
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.survey.fixed import FixedContract, FixedTest, about_people
 from potato_engine.contracts.survey.ppi import advice, amending, words
-from potato_engine.contracts.survey.ppi.drawn import RateSample
-from potato_engine.contracts.survey.ppi.family import Family
 from potato_engine.contracts.survey.ppi.judge import Estimator, RateVerdict
-from potato_engine.contracts.survey.ppi.method import described
 from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
-from potato_engine.contracts.survey.ppi.sample import corrected_answers, group_names, units_of
+from potato_engine.contracts.survey.ppi.planner import Family
+from potato_engine.contracts.survey.ppi.sample import RateSample, corrected_answers, group_names, units_of
 from potato_engine.guarantee.order import Sample
 
 _LABELS = 400
@@ -37,7 +35,7 @@ _LABELS_PER_GROUP = 50
 class PpiContract(FixedContract[Ppi, RatePlan, RateCounts, RateVerdict]):
     plan_type = RatePlan
     counts_type = RateCounts
-    drawn_type = RateSample
+    estimator_type = Estimator
     method = "People label a blind random sample, and the machine's answers on every item narrow the intervals."
     citations = ()
 
@@ -90,41 +88,37 @@ class PpiContract(FixedContract[Ppi, RatePlan, RateCounts, RateVerdict]):
         return sum(region.labels for region in regions) * (2 if self.settings.pair_by else 1)
 
     def draw(self, plan: RatePlan, inputs: Inputs, sample: Sample) -> RateSample:
-        return self.drawn_type(plan, units_of(self.estimand, inputs), sample)
-
-    def estimator(self, plan: RatePlan, counts: RateCounts) -> Estimator:
-        return self.drawn_type.estimator_type(self.estimand, plan, counts)
+        return RateSample(plan, units_of(self.estimand, inputs), sample, self.estimator_type)
 
     def open(self, plan: RatePlan, inputs: Inputs, sample: Sample) -> FixedTest[RateCounts, RateVerdict]:
         drawn = self.draw(plan, inputs, sample)
 
         def shortfall(counts: RateCounts) -> Advice:
-            return advice.shortfall(self.judge(plan, counts, plan.alpha).findings, len(drawn.all_rows))
+            return advice.shortfall(self.judge(plan, counts, plan.alpha), len(drawn.all_rows))
 
         def against(verdict: RateVerdict, truth: Floats) -> Figures:
             values = advice.true_values(verdict.estimator, truth[drawn.units.rows], drawn.region)
-            return advice.against(verdict.findings, values)
+            return advice.against(verdict, values)
 
         return FixedTest(drawn.design, drawn.all_rows, sample.own, drawn.count, shortfall, against)
 
     def judge(self, plan: RatePlan, counts: RateCounts, alpha: float) -> RateVerdict:
-        estimator = self.estimator(plan, counts)
-        return RateVerdict(estimator, estimator.findings(alpha), alpha)
+        return self.estimator_type(self.estimand, plan, counts).verdict(alpha)
 
     def words(self, verdict: RateVerdict) -> Words:
-        return words.rate_words(verdict)
+        return words.RateWording(verdict).words()
 
     def described(self, verdict: RateVerdict) -> Method:
-        return described(verdict.estimator)
+        return words.described(verdict.estimator)
 
     def blank_figures(self) -> Figures:
-        return dict(words.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question)))
+        return words.blank_figures(self.settings.speaks_of, self.settings.is_rating(self.question))
 
     def can_amend(self) -> bool:
         return not self.settings.pair_by
 
     def moves(self, kept: Kept | None, change: RowChange) -> Moves:
-        return Moves(shifts=amending.shifts(self.settings, self.question, change.then, change.now))
+        return Moves(shifts=amending.shifts(self.estimand, change.then, change.now))
 
     def amended(self, verdict: RateVerdict, moves: Moves) -> RateVerdict:
         return amending.amended(verdict, moves.shifts)

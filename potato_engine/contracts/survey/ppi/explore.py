@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from typing import NamedTuple, TypedDict, cast
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -14,11 +14,9 @@ from potato_engine.contracts.base import Givens
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.outlook import InHand
 from potato_engine.contracts.survey.ppi.contract import PpiContract
-from potato_engine.contracts.survey.ppi.drawn import RateSample
-from potato_engine.contracts.survey.ppi.findings import RateFigure
-from potato_engine.contracts.survey.ppi.judge import Estimator
+from potato_engine.contracts.survey.ppi.judge import RateFigure
 from potato_engine.contracts.survey.ppi.sample import units_of
-from potato_engine.contracts.survey.ppi.words import NamedEstimate, RateWording
+from potato_engine.contracts.survey.ppi.words import ByScope, Estimate, by_scope, entry_for
 from potato_engine.errors import LabelError
 from potato_engine.guarantee.order import Sample
 from potato_engine.scoring.machine import Machine
@@ -34,7 +32,9 @@ _EXPLORATORY = (
 )
 
 
-class Estimated(TypedDict):
+class Estimated(ByScope):
+    """The figures have the same form as in a `ppi` contract's report."""
+
     exploratory: bool
     schema: str
     confidence: float
@@ -42,44 +42,15 @@ class Estimated(TypedDict):
     labels_read: int
     annotators: int
     unit: str
-    estimates: dict[str, NamedEstimate]
-    """As in a `ppi` contract's report, like `groups`, `differences` and `intervals`."""
-    groups: dict[str, dict[str, NamedEstimate]]
-    differences: dict[str, NamedEstimate]
-    intervals: list[NamedEstimate]
+    intervals: list[Estimate]
     notes: list[str]
 
 
-class _Found(NamedTuple):
-    figure: RateFigure
-    entry: NamedEstimate | None
-    """None if a group of it has no label."""
-
-
 def estimate(sample: InHand, keys: Mapping[str, object]) -> Estimated:
-    """`keys` are those of a `ppi` contract."""
+    """Estimate what a `ppi` contract with these `keys` would, from the labels in hand."""
     settings, questions = _asked(sample, keys)
     evidence = sample.evidence[questions[0].name]
     found = [each for question in questions for each in _figures(sample, settings, question)]
-    made = Estimated(
-        exploratory=True,
-        schema=sample.schema.name,
-        confidence=settings.confidence,
-        about=settings.speaks_of,
-        labels_read=len(sample.rows),
-        annotators=evidence.annotators(sample.rows),
-        unit="rating" if settings.is_rating(questions[0]) else "share",
-        estimates={},
-        groups={},
-        differences={},
-        intervals=[entry for _, entry in found if entry],
-        notes=[],
-    )
-    for figure, entry in found:
-        if entry and figure.scope == "group":
-            made["groups"].setdefault(figure.groups[0], {})[figure.target] = entry
-        elif entry:
-            made["estimates" if figure.scope == "pool" else "differences"][figure.target] = entry
     empty = dict.fromkeys(figure.groups[0] for figure, entry in found if not entry and figure.scope == "group")
     unknown = int(np.isnan(evidence.truth[sample.rows]).sum())
     notes = {
@@ -90,11 +61,22 @@ def estimate(sample: InHand, keys: Mapping[str, object]) -> Estimated:
         f"The label of {counted(unknown, 'item')} is in doubt, and counts at both extremes.": unknown,
         "The figures are of the latest wave.": sample.config.labeling_engine.waves,
     }
-    return made | {"notes": [note for note, applies in notes.items() if applies]}
+    return {
+        "exploratory": True,
+        "schema": sample.schema.name,
+        "confidence": settings.confidence,
+        "about": settings.speaks_of,
+        "labels_read": len(sample.rows),
+        "annotators": evidence.annotators(sample.rows),
+        "unit": "rating" if settings.is_rating(questions[0]) else "share",
+        **by_scope((figure, entry) for figure, entry in found if entry),
+        "intervals": [entry for _, entry in found if entry],
+        "notes": [note for note, applies in notes.items() if applies],
+    }
 
 
 def _asked(sample: InHand, keys: Mapping[str, object]) -> tuple[Ppi, list[Question]]:
-    """The confidence, and any clusters, are by default those of the schema's contracts."""
+    """The settings and questions that `keys` ask for. Confidence and clusters default to the schema's contracts'."""
     schema, known = sample.schema, sample.settings
     # The items of a pair were drawn together, so they are a cluster too.
     clusters = next(filter(None, (each.group_by or each.pair_by for each in known if isinstance(each, Ppi))), None)
@@ -131,8 +113,8 @@ def _inputs(sample: InHand, settings: Ppi, question: Question) -> Inputs:
     return replace(inputs, pool=replace(pool, table=pool.table.with_columns(columns)), machine=machine)
 
 
-def _figures(sample: InHand, settings: Ppi, question: Question) -> Iterator[_Found]:
-    """The sample is read as a user's own, with the weights of its design."""
+def _figures(sample: InHand, settings: Ppi, question: Question) -> Iterator[tuple[RateFigure, Estimate | None]]:
+    """Each figure with its entry, or None if a group of it has no label. The sample is read as a user's own."""
     contract, inputs = PpiContract(settings, question), _inputs(sample, settings, question)
     rows, everything, weights = sample.rows, np.ones(len(inputs.pool), dtype=bool), 1 / sample.probability
     alpha = 1 - settings.confidence
@@ -144,21 +126,22 @@ def _figures(sample: InHand, settings: Ppi, question: Question) -> Iterator[_Fou
     # Only ratios within a region matter, and where there are none the limits can be exact.
     region, heaviest = units.regions(plan, True), np.zeros(len(plan.regions))
     np.maximum.at(heaviest, region[rows], weights[rows])
-    drawn = RateSample(plan, units, Sample(rows, everything, 0, own=True, weights=weights / heaviest[region]))
+    drawn = contract.draw(plan, inputs, Sample(rows, everything, 0, own=True, weights=weights / heaviest[region]))
     counts = drawn.count(replace(sample.evidence[question.name], labelled=everything))
-    findings = Estimator(contract.estimand, plan, counts).findings(alpha)
     labelled = {units.groups[group] for group in units.group[rows].tolist()}
     certified = _certified(sample, settings, question)
-    for figure, entry in zip(findings.figures, RateWording(findings).figures()["intervals"], strict=True):
-        entry = cast(NamedEstimate, entry | ({"machine_only": None, "people_only": None} if sample.blind else {}))
+    for figure in contract.judge(plan, counts, alpha).figures:
+        entry: Estimate = {"name": figure.name, **entry_for(figure)}
+        if sample.blind:
+            entry["machine_only"] = entry["people_only"] = None
         # No proof covers a question that was not planned.
         entry = {**certified.get((figure.name, figure.about), entry), "proved": False}
-        yield _Found(figure, entry if labelled.issuperset(figure.groups) else None)
+        yield figure, entry if labelled.issuperset(figure.groups) else None
 
 
-def _certified(sample: InHand, asked: Ppi, question: Question) -> dict[tuple[str, About], NamedEstimate]:
+def _certified(sample: InHand, asked: Ppi, question: Question) -> dict[tuple[str, About], Estimate]:
     """By name and `about`, the figures that contracts already report, so that one quantity keeps one estimate."""
-    found: dict[tuple[str, About], NamedEstimate] = {}
+    found: dict[tuple[str, About], Estimate] = {}
     for settings in reversed(sample.settings):
         if (
             isinstance(settings, Ppi)
@@ -166,6 +149,6 @@ def _certified(sample: InHand, asked: Ppi, question: Question) -> dict[tuple[str
             and (figures := sample.reported(settings, question))
             and not figures["provisional"]
         ):
-            intervals = cast(list[NamedEstimate], figures["intervals"])
+            intervals = cast(list[Estimate], figures["intervals"])
             found |= {(each["name"], each["about"]): each for each in intervals}
     return found

@@ -1,19 +1,82 @@
 """Trusted: from a plan and its counts to intervals, gates and the verdict. Nothing here sees the pool."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.config.contracts.rates import Rate
 from potato_engine.contracts.base import Verdict
-from potato_engine.contracts.survey.ppi.findings import RateFigure, RateFindings, RateGate
 from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
 from potato_engine.stats.kernels.interval import About, Interval, tail
-from potato_engine.stats.kernels.lines import Line
+from potato_engine.stats.kernels.lines import Line, Scope
 from potato_engine.stats.kernels.strata import Draws, Strata
 from potato_engine.stats.poststratified import outlier, spread
 from potato_engine.stats.prediction_powered import tuned_limits, unless_collapsed
+
+
+@dataclass(frozen=True)
+class RateFigure(Interval):
+    name: str
+    target: str
+    """The label's name, or "mean"."""
+    scope: Scope
+    groups: tuple[str, ...]
+    machine_only: float
+    people_only: Interval | None
+    proved: bool
+    """Whether the interval's coverage is proved, and not only simulated."""
+    about: About
+    population: Interval | None
+    """Beside an interval for the pool, the wider one for its population."""
+    conditional: bool = False
+    promised: bool = False
+    """Whether `max_width` and the gate are about this figure."""
+    gate: tuple[float, float] | None = None
+    """The one-sided bounds that the gate tests. Each is wrong with probability at most the test's α."""
+
+
+def holds(settings: Rate, low: float, high: float) -> bool:
+    """Whether everything from `low` to `high` is inside the gates, to within rounding."""
+    at_most, at_least = settings.at_most, settings.at_least
+    return (at_most is None or high <= at_most + 1e-12) and (at_least is None or low >= at_least - 1e-12)
+
+
+@dataclass(frozen=True)
+class RateVerdict(Verdict):
+    """Everything that a plan and its counts show."""
+
+    estimator: "Estimator"
+    alpha: float
+    figures: Sequence[RateFigure]
+    items: int
+    """The size of the pool, less the items that are in no pair."""
+    blocked: bool = False
+    """Whether no number of labels would meet the contract, as when an assumption is rejected."""
+    amended: bool = False
+    regrouped: bool = False
+    """Whether an amendment changed which groups there are."""
+
+    @cached_property
+    def promised(self) -> list[RateFigure]:
+        return [figure for figure in self.figures if figure.promised]
+
+    def passes(self, figure: RateFigure) -> bool:
+        """Whether the figure passes its gate, if it has one."""
+        return not figure.gate or (self.estimator.complete and holds(self.estimator.settings, *figure.gate))
+
+    @property
+    def too_wide(self) -> list[RateFigure]:
+        limit = self.estimator.settings.max_width or math.inf
+        return [figure for figure in self.promised if figure.high - figure.low > limit]
+
+    @property
+    def met(self) -> bool:
+        reached = not self.too_wide and all(map(self.passes, self.promised))
+        return self.estimator.complete and reached and not self.blocked
 
 
 class Estimator:
@@ -22,6 +85,8 @@ class Estimator:
     line_type = Line
     least_coverage: float | None = None
     """For methods whose approximate intervals fall short of 90% in simulations, the least that was found."""
+    unseen_clusters = 1
+    """How many clusters of the worst kind the sample is taken to have missed."""
 
     def __init__(self, estimand: Estimand, plan: RatePlan, counts: RateCounts) -> None:
         self.estimand, self.plan, self.counts = estimand, plan, counts
@@ -34,10 +99,11 @@ class Estimator:
         self.values = np.array(counts.labels, dtype=np.float64).reshape(len(self.region), self.slots)
         self.sizes, self.planned, self.group = np.array([(r.size, r.labels, r.group) for r in plan.regions]).T
         self.read = np.bincount(self.region, self.count, len(self.sizes))
-        self.complete = np.array_equal(self.read, self.planned) and bool(self.read.any())
         self._plain: dict[tuple[float, ...], Strata] = {}
         self._check()
         self.whole = type(self)(estimand.whole, plan.whole, counts.whole) if plan.whole and counts.whole else None
+        filled = np.array_equal(self.read, self.planned) and bool(self.read.any())
+        self.complete: bool = filled and (not self.whole or self.whole.complete)
 
     def _check(self) -> None:
         counts, targets = self.counts, len(self.estimand.names)
@@ -69,40 +135,24 @@ class Estimator:
         same_pool = sum(region.size for region in whole.regions) == self.sizes.sum()
         return grouped and same_pool and (whole.groups, whole.edition) == ([""], self.plan.edition)
 
-    def findings(self, alpha: float) -> RateFindings:
+    def verdict(self, alpha: float) -> RateVerdict:
         settings = self.settings
         if (self.counts.inflation is None) != (settings.group_by is None):
             raise ValueError("the counts do not fit the clusters of the contract")
         scope = "difference" if settings.difference else "group" if settings.by else "pool"
         figures: list[RateFigure] = []
-        promised: list[RateFigure] = []
-        gates = []
-        complete = self.complete and (not self.whole or self.whole.complete)
         for line in self.lines:
-            found = self.whole.findings(alpha).figures if self.whole and line.scope == "pool" else self._figures(line)
-            figures += found
-            if line.scope == scope:
-                promised += found
-                # Every group must pass, so each may use the whole α (an intersection-union test).
-                if settings.gated:
-                    low, high = self._gate_limits(line, alpha)[:, 0].tolist()
-                    gates.append(RateGate.tested(settings, found[0].name, low, high, complete))
-        read, planned = (int(labels.sum()) * self.slots for labels in (self.read, self.planned))
-        return RateFindings(
-            settings,
-            self.estimand.is_mean,
-            figures,
-            promised,
-            gates,
-            complete,
-            read,
-            planned,
-            int(self.sizes.sum()) * self.slots,
-            self.counts.annotators,
-            exact_gates=self.exact_gates,
-            is_rating=settings.is_rating(self.estimand.question),
-            grouping=settings.grouping,
-        )
+            found = self.whole.verdict(alpha).figures if self.whole and line.scope == "pool" else self._figures(line)
+            promised, gate = line.scope == scope, None
+            # Every group must pass, so each may use the whole α (an intersection-union test).
+            if promised and settings.gated:
+                gate = tuple(self._gate_limits(line, alpha)[:, 0].tolist())
+            figures += [replace(each, promised=promised, gate=gate) for each in found]
+        return RateVerdict(self, alpha, figures, int(self.sizes.sum()) * self.slots)
+
+    @property
+    def labels_read(self) -> int:
+        return int(self.read.sum()) * self.slots
 
     def about(self, line: Line) -> About:
         """Two groups are compared even without `difference`, and that figure too is about the population."""
@@ -129,23 +179,12 @@ class Estimator:
             [None] * len(names) if each is None else [Interval(*row) for row in each.T.tolist()]
             for each in (self.people_only(line), self._of_population(line, corrected) if about == "pool" else None)
         )
-        columns = (names, corrected.T.tolist(), self.machine_only(line).tolist(), alone, wider)
+        machine_only = line.scaled(line.strata.average(line.contrast, line.strata.guess)).tolist()
+        intervals: list[tuple[float, float, float]] = corrected.T.tolist()
+        proved = self.proved(line)
         return [
-            RateFigure(
-                estimate,
-                low,
-                high,
-                name + where,
-                name,
-                line.scope,
-                line.groups,
-                machine,
-                people_only,
-                self.proved(line),
-                about,
-                population,
-            )
-            for name, (estimate, low, high), machine, people_only, population in zip(*columns, strict=True)
+            RateFigure(*interval, name + where, name, line.scope, line.groups, machine, people, proved, about, wide)
+            for interval, name, machine, people, wide in zip(intervals, names, machine_only, alone, wider, strict=True)
         ]
 
     @cached_property
@@ -256,11 +295,8 @@ class Estimator:
         score = line.scaled(line.strata.score_limits(line.contrast, alpha, line.inflation))
         return unless_collapsed(self.wald(line), score, default)
 
-    def machine_only(self, line: Line) -> Floats:
-        return line.scaled(line.strata.average(line.contrast, line.strata.guess))
-
     def people_only(self, line: Line) -> Floats | None:
-        """As `corrected`, from the labels and their sampling weights alone."""
+        """The estimate and its interval from the labels and their sampling weights alone."""
         if not self.read[line.contrast != 0].all() and not self.plan.own_sample:
             return None
         contrast = np.zeros(len(self.plan.groups))
@@ -286,25 +322,10 @@ class Estimator:
         return Strata(size, np.full_like(size, 0.5), draws, strata.outlier)
 
     def wald(self, line: Line) -> Floats:
-        """As `corrected`, by PPI++ in each group. Each group must be one region."""
+        """The estimate and its Wald interval by PPI++ in each group. Each group must be one region."""
         least, most = self.estimand.bounds
         answer = self._unit(np.array(self.counts.answer)) if self.estimand.is_mean else np.ones(len(self.count))
         means, squares = np.array([(region.means[0], region.mean_square) for region in self.plan.regions]).T
         moments = self._unit(means), (squares - 2 * least * means + least**2) / (most - least) ** 2
         alpha = tail(self.settings.confidence)
         return line.scaled(tuned_limits(line.strata, line.contrast, answer, moments, alpha, line.inflation))
-
-
-@dataclass(frozen=True)
-class RateVerdict(Verdict):
-    estimator: Estimator
-    findings: RateFindings
-    alpha: float
-    tested: RateFindings | None = None
-    """For an amendment, the findings before it."""
-    regrouped: bool = False
-    """Whether the amendment changed which groups there are."""
-
-    @property
-    def met(self) -> bool:
-        return self.findings.met and (self.tested or self.findings).met and not self.regrouped
