@@ -195,6 +195,21 @@ class DistributionFit:
     constant_distance: float
     """What one distribution for every item would score."""
 
+    @classmethod
+    def of(
+        cls, metric: Metric, distances: Floats, excesses: Floats, ceiling: float, constant: float, alpha: float
+    ) -> "DistributionFit":
+        """From each item's distance and excess, and the mean distances of people and of the constant."""
+        return cls(
+            metric=metric,
+            distance=on_scale(distances.mean(), metric),
+            distance_high=upper_bound(distances, metric, alpha),
+            ceiling=on_scale(ceiling, metric),
+            excess=on_scale(excesses.mean(), metric),
+            excess_high=upper_bound(excesses, metric, alpha),
+            constant_distance=on_scale(constant, metric),
+        )
+
 
 def distributional(
     model: Floats, votes: Ints, *, metric: Metric = "squared", alpha: float = 0.1, seed: int = 0
@@ -217,12 +232,5 @@ def distributional(
     metric = metric_for(counts.sum(axis=1).min(), metric)
     splits, model = Splits(np.pad(counts, ((0, 0), (0, 1))), metric, seed), normalised(model)
     distances, (ours, theirs) = splits.distances(model), splits.beside_people(model)
-    return DistributionFit(
-        metric=metric,
-        distance=on_scale(distances.mean(), metric),
-        distance_high=upper_bound(distances, metric, alpha),
-        ceiling=on_scale(theirs.mean(), metric),
-        excess=on_scale((ours - theirs).mean(), metric),
-        excess_high=upper_bound(ours - theirs, metric, alpha),
-        constant_distance=on_scale(splits.distances(splits.constant()).mean(), metric),
-    )
+    constant = splits.distances(splits.constant()).mean()
+    return DistributionFit.of(metric, distances, ours - theirs, theirs.mean(), constant, alpha)

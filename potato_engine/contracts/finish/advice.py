@@ -1,6 +1,9 @@
-"""How many labels finishing would take, worked out before they are spent. Nothing is certified on it."""
+"""What finishing would cost with each source, with all pooled and with the cascade. Nothing is certified on it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import brentq
@@ -8,14 +11,107 @@ from scipy.special import expit, logit
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
+from potato_engine.contracts.base import Givens
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.planner import content_for
 from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.keep import choice
+from potato_engine.contracts.outlook import Forecast, Outlook, Total
 from potato_engine.guarantee.ladder import most_wrong
 from potato_engine.scoring import learner
 
+_AS_GOOD = 1.03  # totals this close are within the forecast's error, so the cheaper model wins
 
-def risks(settings: SelectiveRisk, inputs: Inputs, labels: tuple[Ints, Floats], accuracy: float | None) -> Floats:
+
+class _Way(NamedTuple):
+    name: str
+    setting: str
+    source: str | None = None
+    cascade: tuple[str, ...] = ()
+
+
+def forecast(settings: SelectiveRisk, outlooks: Sequence[Outlook], accuracy: float | None) -> Forecast:
+    first = outlooks[0]
+    if not first.test and first.refusal:
+        raise first.error(first.refusal)
+    first.check_basis(len(first.labels), accuracy)
+    test = first.test or first.share
+    ways = _totals(settings, outlooks, test.alpha, accuracy)
+    return Forecast(
+        contract=settings.id,
+        test=test.number,
+        alpha=test.alpha,
+        accuracy=ways[0]["accuracy"],
+        labels=0 if accuracy else len(first.labels),
+        answered=all(each["answered"] for each in ways),
+        rows=[],
+        totals=ways,
+    )
+
+
+def _totals(settings: SelectiveRisk, outlooks: Sequence[Outlook], alpha: float, accuracy: float | None) -> list[Total]:
+    """The recommended way comes first."""
+    first, machine = outlooks[0], outlooks[0].inputs.machine
+    ways = [_Way(name, f"source: {name}", name) for name in machine.sources]
+    if len(machine.sources) > 1:
+        ways.append(_Way("pooled", "no source and no cascade"))
+    if len(machine.cascade) > 1 and len(outlooks) == 1:
+        ways.append(_Way("cascade", "the cascade and no source", cascade=machine.cascade))
+    prices = first.prices()
+    found = [_total(settings, outlooks, way, alpha, accuracy, prices) for way in ways]
+    if first.test and first.test.labels is not None:
+        # Any other way starts a new test, but this one keeps what it has committed.
+        current = next((each for each in found if each["name"] == settings.source), found[-1])
+        current["labels"], price = first.test.labels, first.usd_per_label
+        current["human_usd"] = round(price * current["labels"], 2) if price else None
+    if all(each["human_usd"] is not None and each["model_usd"] is not None for each in found):
+        return sorted(found, key=lambda each: (each["human_usd"] or 0) + (each["model_usd"] or 0))
+    enough = _AS_GOOD * min(each["labels"] for each in found)
+    return sorted(found, key=lambda each: (max(each["labels"], enough), each["model_usd"] or 0, each["labels"]))
+
+
+def _total(
+    given: SelectiveRisk,
+    outlooks: Sequence[Outlook],
+    way: _Way,
+    alpha: float,
+    accuracy: float | None,
+    prices: dict[str, float],
+) -> Total:
+    (name, setting, source, cascade), size = way, len(outlooks[0].inputs.pool)
+    settings, risks = given.model_copy(update={"source": source}), []
+    for outlook in outlooks:
+        inputs = replace(outlook.inputs, machine=replace(outlook.inputs.machine, cascade=cascade))
+        labels, sources = outlook.labels, inputs.machine.sources
+        labelled = outlook.order[np.isin(outlook.order, list(labels))]
+        used = [source] if source else cascade or list(sources)
+        rows = labelled[np.all([sources[each].asked[labelled] for each in used], axis=0)]
+        truth = np.array([labels[row] for row in rows.tolist()])
+        needs = choice.needs(settings, inputs, Givens(alpha, 0, False, np.ones(size, dtype=bool), rows, truth))
+        # A tier does not get to answer what an earlier one has kept, whatever is on record.
+        seen = {n: replace(sources[n], label=np.where(asks, sources[n].label, np.nan)) for n, asks in needs.items()}
+        inputs = replace(inputs, machine=replace(inputs.machine, sources={**sources, **seen}))
+        risks.append(_risks(settings, inputs, (rows, truth), accuracy))
+    answered = np.all([sources[n].asked | ~asks for n, asks in needs.items()], axis=0)
+    # While some answers are missing, only the rows that every source has answered are a fair part of the pool.
+    fair = answered if answered.all() else np.all([sources[each].asked for each in used], axis=0)
+    count = _labels_in_all(settings, np.array(risks), fair, labelled, alpha)
+    first = np.asarray(sources[next(iter(needs))].asked)
+    shares = {n: float(asks[first].mean()) if first.any() else 1.0 for n, asks in needs.items()}
+    price = outlooks[0].usd_per_label
+    known = prices.keys() >= needs.keys()
+    return Total(
+        name=name,
+        setting=setting,
+        labels=count,
+        human_usd=round(price * count, 2) if price else None,
+        model_usd=round(len(outlooks) * size * sum(prices[n] * shares[n] for n in needs), 2) if known else None,
+        accuracy=accuracy or round(1 - float(np.mean(np.array(risks)[:, fair])), 3) if fair.any() else accuracy or 0.0,
+        answered=bool(answered.all()),
+    )
+
+
+def _risks(settings: SelectiveRisk, inputs: Inputs, labels: tuple[Ints, Floats], accuracy: float | None) -> Floats:
     """Each row's chance of a wrong answer: as the labels suggest, or moved to average a guessed `accuracy`."""
     content, is_wrong = content_for(settings, inputs), partial(settings.is_wrong, inputs.machine.question)
     clues = learner.clues_of(inputs.machine, settings.source, content, settings.tolerance)
@@ -31,7 +127,7 @@ def risks(settings: SelectiveRisk, inputs: Inputs, labels: tuple[Ints, Floats], 
     return risk
 
 
-def labels_in_all(settings: SelectiveRisk, risk: Floats, answered: Mask, labelled: Ints, alpha: float) -> int:
+def _labels_in_all(settings: SelectiveRisk, risk: Floats, answered: Mask, labelled: Ints, alpha: float) -> int:
     """From questions by rows. The rows that are not yet `answered` are taken to be like those that are."""
     size, left = risk.shape[1], np.ones(risk.shape[1], dtype=bool)
     left[labelled] = False

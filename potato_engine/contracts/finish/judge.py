@@ -49,6 +49,9 @@ class FinishCounts(Record):
     """The items that have a machine's label, a person's, or none since people could not tell."""
 
 
+FinishVerdict = KeptVerdict[FinishPlan, FinishCounts]
+
+
 def _rows(pool: Pool, by_hash: Ints, packed: bytes) -> Ints:
     hashes = np.frombuffer(packed, dtype="<u8")
     rows: Ints = by_hash[np.searchsorted(pool.id_hashes[by_hash], hashes).clip(max=len(pool) - 1)]
@@ -131,9 +134,7 @@ class Commitments(Test[FinishCounts]):
         return Kept(self._keep(counts.standing), label, source, score, confidence, any_part=True)
 
 
-def verdict(
-    settings: SelectiveRisk, plan: FinishPlan, counts: FinishCounts, alpha: float
-) -> KeptVerdict[FinishPlan, FinishCounts]:
+def verdict(settings: SelectiveRisk, plan: FinishPlan, counts: FinishCounts, alpha: float) -> FinishVerdict:
     if plan.most_wrong > most_wrong(settings.error, plan.pool):
         raise ValueError("the plan allows more wrong labels than the contract")
     checks.check(Checking(counts.rate, counts.allowed), plan.most_wrong, alpha)

@@ -2,12 +2,11 @@
 
 from potato_engine.answers.question import Question
 from potato_engine.contracts.base import Figures, Words
-from potato_engine.contracts.finish.judge import FinishCounts, FinishPlan
-from potato_engine.contracts.keep.verdict import KeptVerdict
+from potato_engine.contracts.finish.judge import FinishVerdict
 from potato_engine.contracts.keep.words import amended_claim, ending, meaning_of_wrong
 
 
-def finish_words(question: Question, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> Words:
+def finish_words(question: Question, verdict: FinishVerdict) -> Words:
     settings, counts = verdict.settings, verdict.counts
     figures: Figures = {
         "threshold": None,
@@ -26,7 +25,7 @@ def finish_words(question: Question, verdict: KeptVerdict[FinishPlan, FinishCoun
     return Words(claim, assumptions, figures)
 
 
-def _claim(question: Question, verdict: KeptVerdict[FinishPlan, FinishCounts]) -> str:
+def _claim(question: Question, verdict: FinishVerdict) -> str:
     settings, plan, counts = verdict.settings, verdict.plan, verdict.counts
     labelled = f"Label all {plan.pool:,} items"
     if verdict.passed:

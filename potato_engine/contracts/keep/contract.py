@@ -1,21 +1,23 @@
-"""Joins the judge, the planner and the advice for the engine."""
+"""The `selective_risk` contract that climbs a ladder: its judge, planner and advice, joined for the engine."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from potato_engine.arrays import Floats, Mask
+from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Budget, Figures, Givens, Test, UnplannableError, Words
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.keep import choice, judge, planner
-from potato_engine.contracts.keep.forecast import forecast
-from potato_engine.contracts.keep.judge import LadderCounts, LadderPlan
+from potato_engine.contracts.keep.advice import Advisor
+from potato_engine.contracts.keep.judge import LadderCounts, LadderPlan, LadderVerdict
 from potato_engine.contracts.keep.keeping import KeepingContract
 from potato_engine.contracts.keep.running import LadderTest
-from potato_engine.contracts.keep.verdict import KeptVerdict
 from potato_engine.contracts.keep.words import ladder_words
 from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.guarantee.order import Sample
+from potato_engine.scoring.ranking import Ranking
 
 
 class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
@@ -53,18 +55,16 @@ class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
     def open(self, plan: LadderPlan, inputs: Inputs, sample: Sample) -> LadderTest:
         return LadderTest(self.settings, plan, inputs, sample)
 
-    def judge(self, plan: LadderPlan, counts: LadderCounts, alpha: float) -> KeptVerdict[LadderPlan, LadderCounts]:
+    def judge(self, plan: LadderPlan, counts: LadderCounts, alpha: float) -> LadderVerdict:
         return judge.verdict(self.settings, self.question, plan, counts, alpha)
 
-    def words(self, verdict: KeptVerdict[LadderPlan, LadderCounts]) -> Words:
+    def words(self, verdict: LadderVerdict) -> Words:
         return ladder_words(self.question, verdict)
 
     def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
-        return [forecast(self.settings, each, accuracy) for each in outlooks]
+        return [_forecast(self.settings, each, accuracy) for each in outlooks]
 
-    def truth_figures(
-        self, verdict: KeptVerdict[LadderPlan, LadderCounts], test: Test[LadderCounts], truth: Floats, labelled: Mask
-    ) -> Figures:
+    def truth_figures(self, verdict: LadderVerdict, test: Test[LadderCounts], truth: Floats, labelled: Mask) -> Figures:
         assert isinstance(test, LadderTest)
         wrong = self.settings.is_wrong(self.question, test.ranking.label, truth)
         region = test.kept(verdict.counts, test.inputs).keep
@@ -87,3 +87,48 @@ class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
             "unchecked_error": error_of(tested & ~labelled),
             "false_claim": max(error or 0, error_of(tested) or 0) > self.settings.error + 1e-12,
         }
+
+
+def _forecast(settings: SelectiveRisk, outlook: Outlook, accuracy: float | None) -> Forecast:
+    """The coverage that the next test would reach, by budget and target."""
+    if outlook.refusal:
+        raise outlook.error(outlook.refusal)
+    labels, share = outlook.labels, outlook.share
+    rows, truth = np.array(list(labels), dtype=np.int64), np.array(list(labels.values()), dtype=np.float64)
+    fresh = np.ones(len(outlook.inputs.pool), dtype=bool)
+    ranking, complete = _ranking(settings, outlook, Givens(share.alpha, 0, False, fresh, rows, truth))
+    known = ~np.isnan(ranking.score[rows] + truth)
+    rows, truth = rows[known], truth[known]
+    outlook.check_basis(len(rows), accuracy)
+    wrong = settings.is_wrong(outlook.inputs.machine.question, ranking.label[rows], truth)
+    advisor = Advisor(settings, ranking if complete else _filled(ranking), fresh, rows, wrong, accuracy)
+    return Forecast(
+        contract=outlook.id,
+        test=share.number,
+        alpha=share.alpha,
+        accuracy=accuracy or round(1 - float(advisor.curves.mean(advisor.curves.risks[:, -1])), 3),
+        labels=0 if accuracy else len(rows),
+        answered=complete,
+        rows=advisor.forecast(share.alpha),
+    )
+
+
+def _ranking(settings: SelectiveRisk, outlook: Outlook, givens: Givens) -> tuple[Ranking, bool]:
+    """The order that a test would climb, and whether all its answers are in."""
+    machine = outlook.inputs.machine
+    try:
+        scorer = choice.choose_scorer(settings, outlook.inputs, givens)
+    except UnplannableError as error:
+        raise outlook.error(error) from None
+    complete = all(machine.sources[name].asked[rows].all() for name, rows in scorer.needs(machine).items())
+    ranking = scorer.rank(outlook.inputs.pool, machine)
+    if complete and not len(ranking.order):
+        raise outlook.error("no item has both an answer and a confidence. See `label status`.")
+    return ranking, complete
+
+
+def _filled(ranking: Ranking) -> Ranking:
+    """Give the unanswered items the scores of the answered ones in turn or, if there are none, a score each."""
+    score, missing = ranking.score.copy(), np.isnan(ranking.score)
+    score[missing] = np.resize(score[~missing], missing.sum()) if len(ranking.order) else np.arange(len(score))
+    return replace(ranking, score=score, label=np.nan_to_num(ranking.label))

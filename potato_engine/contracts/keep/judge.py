@@ -109,6 +109,9 @@ class LadderCounts(Record):
     """All labels on the fresh rows of the certified regions, and the errors among them."""
 
 
+LadderVerdict = KeptVerdict[LadderPlan, LadderCounts]
+
+
 def seen_rows(settings: SelectiveRisk, question: Question, ranking: Ranking, truth: Floats | None) -> tuple[Ints, Ints]:
     """From `Givens.seen_truth`: the rows with a score that were labelled before the test, and the wrong ones."""
     truth = np.full(len(ranking.score), np.nan) if truth is None else truth
@@ -234,7 +237,7 @@ class LaidPlan(Test[LadderCounts]):
 
 def verdict(
     settings: SelectiveRisk, question: Question, plan: LadderPlan, counts: LadderCounts, alpha: float
-) -> KeptVerdict[LadderPlan, LadderCounts]:
+) -> LadderVerdict:
     check_levels(settings, question, plan, alpha)
     if len(counts.readings) != len(plan.ladders):
         raise ValueError("the plan's ladders do not match the counts")

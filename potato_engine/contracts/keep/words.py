@@ -7,8 +7,7 @@ from potato_engine.answers.question import Question
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
 from potato_engine.contracts.base import Figures, Words
 from potato_engine.contracts.change import Moves
-from potato_engine.contracts.keep.judge import LadderCounts, LadderPlan, certified
-from potato_engine.contracts.keep.verdict import KeptVerdict
+from potato_engine.contracts.keep.judge import LadderCounts, LadderPlan, LadderVerdict, certified
 from potato_engine.contracts.words import leeway, with_confidence
 
 
@@ -40,7 +39,7 @@ def amended_claim(settings: SelectiveRisk, question: Question, moves: Moves) -> 
     )
 
 
-def ladder_words(question: Question, verdict: KeptVerdict[LadderPlan, LadderCounts]) -> Words:
+def ladder_words(question: Question, verdict: LadderVerdict) -> Words:
     settings, plan, tops = verdict.settings, verdict.plan, list(certified(verdict.plan, verdict.counts))
     curve = list(_curve(question, plan, verdict.counts))
     figures: Figures = {"threshold": None, "coverage": verdict.coverage, "kept": verdict.kept, "curve": curve}
@@ -75,7 +74,7 @@ def _curve(question: Question, plan: LadderPlan, counts: LadderCounts) -> Iterat
             yield {**place, **count._asdict(), "passed": index < passed, **named}
 
 
-def _claim(question: Question, verdict: KeptVerdict[LadderPlan, LadderCounts]) -> str:
+def _claim(question: Question, verdict: LadderVerdict) -> str:
     settings, kept, pool = verdict.settings, verdict.kept, verdict.pool
     keep = f"{kept:,} of {pool:,} machine labels ({100 * kept // pool}%)" if kept else "the surest machine labels"
     where = " in the whole output once people label the rest" if settings.scope == "dataset" else ""

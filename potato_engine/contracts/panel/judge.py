@@ -1,14 +1,13 @@
 """Trusted: which votes and answers a panel's test reads. It reads nothing until all of the votes are in."""
 
-from abc import ABC, abstractmethod
-from typing import ClassVar, Generic, Literal
+from typing import ClassVar, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
 
 from potato_engine.arrays import Ints
 from potato_engine.config.contracts.panel import PanelSettings
-from potato_engine.contracts.base import CountsT
+from potato_engine.contracts.base import CountsT, Test
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.scoring.machine import Machine
@@ -19,10 +18,10 @@ POOLED = "all sources pooled"
 
 class PanelPlan(BaseModel):
     source: str | None
-    """None for all of them pooled."""
+    """The source to certify, or None for all sources pooled."""
     alpha: float = Field(gt=0, lt=1)
     votes: int = Field(ge=2)
-    """For each item; in a user's own sample, the fewest."""
+    """How many votes are read on each item. In a user's own sample, the fewest."""
     items: int = Field(ge=1)
     left_out: int = Field(0, ge=0)
     """Items that had been seen before the test, which it does not sample."""
@@ -45,12 +44,12 @@ def answers_of(source: str | None, machine: Machine) -> Answers:
     return machine.overall if source is None else machine.sources[source]
 
 
-class Panel(ABC, Generic[CountsT]):
+class Panel(Test[CountsT]):
     """A plan laid over the random order: the first votes on a prefix of it."""
 
     def __init__(self, settings: PanelSettings, plan: PanelPlan, machine: Machine, sample: Sample) -> None:
-        self.plan, self.own, self._machine = plan, sample.own, machine
-        self.pool_size = len(sample.fresh)
+        self.settings, self.plan, self.machine, self.sample = settings, plan, machine, sample
+        self.votes, self.own = plan.votes, sample.own
         self.order = sample.order if sample.own else sample.order[sample.fresh[sample.order]]
         if plan.source != source_of(settings, machine):
             raise ValueError("the plan is about another source than the contract is")
@@ -61,12 +60,8 @@ class Panel(ABC, Generic[CountsT]):
         if plan.items < len(self.order) if sample.own else plan.left_out < np.count_nonzero(~sample.fresh):
             raise ValueError("the plan leaves out items and does not say so")
 
-    @abstractmethod
-    def count(self, evidence: Evidence) -> CountsT:
-        """All that the verdict rests on, with no item id or annotator's name."""
-
     def rows(self, evidence: Evidence) -> Ints:
-        """The sample."""
+        """The rows that the test reads."""
         return self.order[: self.plan.items]
 
     def lacking(self, evidence: Evidence, rows: Ints) -> Ints:
@@ -77,6 +72,6 @@ class Panel(ABC, Generic[CountsT]):
 
     def models(self, rows: Ints) -> dict[str, Answers]:
         """The model to certify, then the other sources that were asked about all of these rows."""
-        others = {name: answers for name, answers in self._machine.sources.items() if answers.asked[rows].all()}
+        others = {name: answers for name, answers in self.machine.sources.items() if answers.asked[rows].all()}
         others.pop(self.plan.model, None)
         return {self.plan.model: self.certified} | others

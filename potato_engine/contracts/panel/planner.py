@@ -3,7 +3,7 @@
 import math
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from potato_engine.contracts.base import (
     Givens,
     Request,
     Stratified,
-    Test,
     UnplannableError,
     VerdictT,
 )
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.panel.judge import Panel, PanelPlan
+from potato_engine.contracts.panel.judge import Panel, PanelPlan, source_of
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.text import counted
 
@@ -42,8 +41,11 @@ class PanelContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
         """The budget that pays for the config's number of items, or else for these."""
         return math.ceil((self.settings.items or items) / _PLANNED_SHARE) * votes
 
-    def left_out(self, givens: Givens) -> int:
-        return 0 if givens.own_rows is not None else int((~givens.fresh).sum())
+    def common_plan(self, inputs: Inputs, givens: Givens) -> dict[str, Any]:
+        """The fields of a plan that no planner chooses."""
+        left_out = 0 if givens.own_rows is not None else int((~givens.fresh).sum())
+        source = source_of(self.settings, inputs.machine)
+        return {"source": source, "alpha": givens.alpha, "left_out": left_out, "edition": 2}
 
     def sample_size(self, givens: Givens, votes: int, *, least: int, most: int) -> int:
         """As many items as can be had, up to the config's number or else `most`."""
@@ -75,32 +77,28 @@ class PanelContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
         return items
 
 
-class PanelTest(Test[CountsT]):
-    def __init__(self, panel: Panel[CountsT]) -> None:
-        self._panel, self.votes = panel, panel.plan.votes
+class PanelTest(Panel[CountsT]):
+    """What to label next, and advice. Each kind joins this to its judge's `Panel`, which counts."""
 
     def sampled(self) -> Stratified:
-        stratum = np.full(self._panel.pool_size, -1)
-        stratum[self._panel.order] = 0
-        return Stratified(stratum, self._panel.order[: self._panel.plan.items])
-
-    def count(self, evidence: Evidence) -> CountsT:
-        return self._panel.count(evidence)
+        stratum = np.full(len(self.sample.fresh), -1)
+        stratum[self.order] = 0
+        return Stratified(stratum, self.order[: self.plan.items])
 
     def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
         # Not cut to `size`: whoever asks may have voted on the first rows already.
-        rows = self._panel.rows(evidence)
-        return Request(rows[self._panel.lacking(evidence, rows) > 0], self.votes, whole=True)
+        rows = self.rows(evidence)
+        return Request(rows[self.lacking(evidence, rows) > 0], self.votes, whole=True)
 
     def advise(self, evidence: Evidence, left: int) -> Advice:
-        rows = self._panel.rows(evidence)
-        lacking = self._panel.lacking(evidence, rows)
+        rows = self.rows(evidence)
+        lacking = self.lacking(evidence, rows)
         needed = int(lacking.sum())
         if not needed:
             return self._with_skips(self.conclusion(self.count(evidence)), evidence, rows)
         message = (
             f"{counted(needed, 'more label')}: {np.count_nonzero(lacking):,} of {len(rows):,} items "
-            f"still lack labels from {self._panel.plan.votes} different people, each named with --annotator."
+            f"still lack labels from {self.votes} different people, each named with --annotator."
         )
         if needed > left:
             message += f" The budget has only {left:,} left. Raise budgets.human_labels."
@@ -108,9 +106,9 @@ class PanelTest(Test[CountsT]):
 
     def _with_skips(self, advice: Advice, evidence: Evidence, rows: Ints) -> Advice:
         """A test that fails with many votes unknown lacks labels; it has not shown that the model is poor."""
-        if self._panel.own or not (advice.finished and advice.message):
+        if self.own or not (advice.finished and advice.message):
             return advice
-        read = (evidence.votes[row][: self._panel.plan.votes] for row in rows.tolist())
+        read = (evidence.votes[row][: self.votes] for row in rows.tolist())
         unknown = [sum(math.isnan(vote.label) for vote in votes) for votes in read]
         items, labels = np.count_nonzero(unknown), sum(unknown)
         note = f"On {items:,} of {len(rows):,} items a label was skipped or corrected, which counts against the model."

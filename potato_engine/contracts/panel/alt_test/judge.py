@@ -12,9 +12,7 @@ from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.panel import AltTest
 from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.panel.judge import Panel, PanelPlan
-from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
-from potato_engine.scoring.machine import Machine
 from potato_engine.stats.annotator_test import (
     LEAST_ANNOTATORS,
     clearly_worse,
@@ -73,12 +71,12 @@ def by_class(plan: AltPlan, question: Question) -> bool:
 
 
 class AltPanel(Panel[AltCounts]):
+    settings: AltTest
     plan: AltPlan
 
-    def __init__(self, settings: AltTest, plan: AltPlan, machine: Machine, sample: Sample) -> None:
-        super().__init__(settings, plan, machine, sample)
-        self._settings, self._question = settings, machine.question
-        self._scoring = scoring_of(settings, machine.question)
+    @property
+    def _scoring(self) -> Scoring:
+        return scoring_of(self.settings, self.machine.question)
 
     def rows(self, evidence: Evidence) -> Ints:
         """The first stage, then enough for a typical annotator to have as many items. No label has a say in this."""
@@ -99,7 +97,7 @@ class AltPanel(Panel[AltCounts]):
             return AltCounts()
         shared = np.array([row for row in rows.tolist() if len(evidence.votes.get(row, ())) > 1], np.int64)
         votes = self._votes(evidence, shared)
-        tested = votes.tested(self._settings.min_items_per_annotator)
+        tested = votes.tested(self.settings.min_items_per_annotator)
         people = len(np.unique(votes.annotators))
         counts = AltCounts(items=len(rows), lone_items=len(rows) - len(shared), untested=people - len(tested))
         if not len(tested):
@@ -112,7 +110,7 @@ class AltPanel(Panel[AltCounts]):
             against_people = votes.compare(np.full(len(shared), value), tested)
             counts.constant = Constant(label=self._name(value), against_model=against, against_people=against_people)
             counts.other_models = {name: votes.compare(each, tested) for name, each in answers.items()}
-            if by_class(self.plan, self._question):
+            if by_class(self.plan, self.machine.question):
                 counts.classes = {self._name(code): each for code, each in votes.recalls(certified).items()}
         return counts
 
@@ -126,14 +124,14 @@ class AltPanel(Panel[AltCounts]):
             ),
             values=self._values(np.array([vote.label for each in votes for vote in each], np.float64)),
             scoring=self._scoring,
-            tolerance=self._question.type.reach(self._settings.tolerance),
+            tolerance=self.machine.question.type.reach(self.settings.tolerance),
         )
 
     def _values(self, codes: Floats) -> Floats:
-        return self._question.type.ratings(codes) if self._scoring == "neg_rmse" else codes
+        return self.machine.question.type.ratings(codes) if self._scoring == "neg_rmse" else codes
 
     def _name(self, value: float) -> str:
-        question = self._question
+        question = self.machine.question
         if not question.labels:
             return question.type.decode(value)
         values = self._values(np.arange(len(question.labels), dtype=np.float64))

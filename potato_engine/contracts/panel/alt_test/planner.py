@@ -9,20 +9,12 @@ from scipy.special import ndtri
 from potato_engine.config.contracts.panel import AltTest
 from potato_engine.contracts.base import Advice, Figures, Givens, UnplannableError, Words
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.panel.alt_test.judge import (
-    MOST_STAGES,
-    AltCounts,
-    AltPanel,
-    AltPlan,
-    AltVerdict,
-    Constant,
-    judge,
-)
+from potato_engine.contracts.panel.alt_test.judge import MOST_STAGES, AltCounts, AltPanel, AltPlan, AltVerdict, judge
 from potato_engine.contracts.panel.alt_test.words import alt_words, blank_figures
-from potato_engine.contracts.panel.judge import source_of
 from potato_engine.contracts.panel.planner import PanelContract, PanelTest
 from potato_engine.guarantee.order import Sample
 from potato_engine.stats.annotator_test import LEAST_ANNOTATORS, clearly_worse, half_p_value
+from potato_engine.stats.kernels.comparisons import Comparison
 from potato_engine.text import quoted
 
 # A sample is sized so that a model as good as an annotator, and tied with them on 3 items in 4, shows it 4 times in 5.
@@ -34,6 +26,12 @@ _DEFAULT_STAGES = 4
 
 def _floor(items: int) -> str:
     return f"The test needs {LEAST_ANNOTATORS} people who each labelled {items:,} items that someone else also labelled"
+
+
+def _items_each(settings: AltTest, alpha: float) -> int:
+    """How many items each annotator should label."""
+    needed = (_SPREAD * (ndtri(1 - alpha / 2) + ndtri(_POWER)) / max(settings.epsilon, 1e-6)) ** 2
+    return max(math.ceil(np.clip(needed, *_ITEMS_EACH)), 2 * settings.min_items_per_annotator)
 
 
 class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts, AltVerdict]):
@@ -53,15 +51,13 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts, AltVerdict]):
     def votes(self, people: Mapping[str, int]) -> int:
         return self.settings.votes or max(people.get("overlap_k", 0), LEAST_ANNOTATORS)
 
-    def items_each(self, alpha: float) -> int:
-        needed = (_SPREAD * (ndtri(1 - alpha / 2) + ndtri(_POWER)) / max(self.settings.epsilon, 1e-6)) ** 2
-        return max(math.ceil(np.clip(needed, *_ITEMS_EACH)), 2 * self.settings.min_items_per_annotator)
-
     def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
-        return self.labels_for(_DEFAULT_STAGES * self.items_each(1 - self.settings.confidence), self.votes(people))
+        each = _items_each(self.settings, 1 - self.settings.confidence)
+        return self.labels_for(_DEFAULT_STAGES * each, self.votes(people))
 
     def plan(self, inputs: Inputs, givens: Givens) -> AltPlan:
-        own, least, each = givens.own_rows, self.settings.min_items_per_annotator, self.items_each(givens.alpha)
+        own, least = givens.own_rows, self.settings.min_items_per_annotator
+        each = _items_each(self.settings, givens.alpha)
         votes = self.votes(givens.people) if own is None else 2
         lacking = 0 if own is None else max(LEAST_ANNOTATORS * least, len(own) + least) - givens.labels
         if own is not None and (lacking := max(lacking, (LEAST_ANNOTATORS - givens.own_annotators) * least)) > 0:
@@ -70,21 +66,13 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts, AltVerdict]):
             )
         most = self.sample_size(givens, votes, least=least, most=MOST_STAGES * each)
         first = most if own is not None or self.settings.items else min(each, most)
-        return AltPlan(
-            source=source_of(self.settings, inputs.machine),
-            alpha=givens.alpha,
-            votes=votes,
-            items=first,
-            most_items=most,
-            left_out=self.left_out(givens),
-            edition=2,
-        )
+        return AltPlan(votes=votes, items=first, most_items=most, **self.common_plan(inputs, givens))
 
     def planned_labels(self, plan: AltPlan) -> int:
         return plan.most_items * plan.votes
 
     def open(self, plan: AltPlan, inputs: Inputs, sample: Sample) -> "AnnotatorTest":
-        return AnnotatorTest(self, AltPanel(self.settings, plan, inputs.machine, sample))
+        return AnnotatorTest(self.settings, plan, inputs.machine, sample)
 
     def blank_figures(self) -> Figures:
         return blank_figures(self.settings)
@@ -96,30 +84,25 @@ class AltTestContract(PanelContract[AltTest, AltPlan, AltCounts, AltVerdict]):
         return alt_words(self.settings, self.question, verdict)
 
 
-class AnnotatorTest(PanelTest[AltCounts]):
-    def __init__(self, contract: AltTestContract, panel: AltPanel) -> None:
-        super().__init__(panel)
-        self._contract = contract
-        self._least_each = contract.settings.min_items_per_annotator
-
+class AnnotatorTest(AltPanel, PanelTest[AltCounts]):
     def conclusion(self, counts: AltCounts) -> Advice:
         if counts.constant is None:
-            missing = (LEAST_ANNOTATORS - len(counts.annotators)) * self._least_each
+            least = self.settings.min_items_per_annotator
+            missing = (LEAST_ANNOTATORS - len(counts.annotators)) * least
             message = (
-                f"{_floor(self._least_each)}, and this sample has {len(counts.annotators)}. Start a new test with more "
+                f"{_floor(least)}, and this sample has {len(counts.annotators)}. Start a new test with more "
                 "items, or with fewer people to share them."
             )
             return Advice(False, message, missing)
-        return Advice(True, self._shortfall(counts, counts.constant))
+        return Advice(True, self._shortfall(counts, counts.constant.label, counts.constant.against_model))
 
-    def _shortfall(self, counts: AltCounts, constant: Constant) -> str:
-        epsilon, alpha = self._contract.settings.epsilon, self._panel.plan.alpha
+    def _shortfall(self, counts: AltCounts, constant: str, against: Comparison) -> str:
+        epsilon, alpha = self.settings.epsilon, self.plan.alpha
         items, annotators, classes = counts.items, counts.annotators, counts.classes or {}
         lead = sorted(each.rival_lead for each in annotators)[(len(annotators) - 1) // 2]
-        against = constant.against_model
         if against.sign_p_value > alpha:
             return (
-                f'The model is not clearly better than always answering "{constant.label}": it was nearer to people on '
+                f'The model is not clearly better than always answering "{constant}": it was nearer to people on '
                 f"{against.model_wins:,} items and further on {against.rival_wins:,}."
             )
         if worse := clearly_worse(classes, epsilon, alpha):
@@ -135,6 +118,6 @@ class AnnotatorTest(PanelTest[AltCounts]):
             return f"{found} It takes a better model."
         # A new test may read these labels again, so its size must not be worked out from them.
         typical = sorted(each.items for each in annotators)[len(annotators) // 2]
-        more = min(items * max(2, math.ceil(self._contract.items_each(alpha / 4) / typical)), len(self._panel.order))
+        more = min(items * max(2, math.ceil(_items_each(self.settings, alpha / 4) / typical)), len(self.order))
         remedy = f"items: {more}" if more > items else "more data, or with fewer people to share it,"
         return f"{found} The sample is too small to rule out chance. A new test with {remedy} might pass."

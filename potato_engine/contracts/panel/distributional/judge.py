@@ -1,8 +1,7 @@
 """Trusted: how far a model's probabilities are from a sample's votes, and the verdict on that."""
 
 import math
-from dataclasses import dataclass
-from typing import Annotated, Literal, TypedDict
+from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -11,20 +10,17 @@ from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.panel import Distributional
 from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.panel.judge import Panel, PanelPlan
-from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
-from potato_engine.scoring.machine import Machine
 from potato_engine.sources.base import Answers
 from potato_engine.stats.label_distribution import (
+    DistributionFit,
     Metric,
     Rivals,
     Splits,
     metric_for,
     normalised,
-    on_scale,
     one_hot,
     published,
-    upper_bound,
 )
 
 # Under the root of `squared`, a margin of 0.15 is only 0.0225.
@@ -66,26 +62,13 @@ class DistributionCounts(BaseModel):
     rivals: Rivals | None = None
 
 
-class DistributionFigures(TypedDict):
-    metric: Metric
-    items: int
-    votes: int
-    distance: float
-    distance_high: float
-    max_distance: float | None
-    ceiling: float
-    excess: float
-    excess_high: float
-    margin: float | None
-    constant_distance: float
-
-
 class DistributionPanel(Panel[DistributionCounts]):
+    settings: Distributional
     plan: DistributionPlan
 
-    def __init__(self, settings: Distributional, plan: DistributionPlan, machine: Machine, sample: Sample) -> None:
-        super().__init__(settings, plan, machine, sample)
-        self._settings, self._seed, self._classes = settings, sample.seed, len(machine.question.labels)
+    @property
+    def _classes(self) -> int:
+        return len(self.machine.question.labels)
 
     def count(self, evidence: Evidence) -> DistributionCounts:
         rows, votes = self.rows(evidence), self.plan.votes
@@ -94,10 +77,10 @@ class DistributionPanel(Panel[DistributionCounts]):
         given = [[vote.label for vote in evidence.votes.get(row, ())] for row in rows.tolist()]
         if lone := sum(len(each) < 2 for each in given):
             return DistributionCounts(lone_items=lone)
-        if self.own and self._settings.votes is None:
+        if self.own and self.settings.votes is None:
             # The same number on each item: further votes may have been sought because people disagreed.
             votes = min(map(len, given))
-        splits = Splits(self._counted(given, votes), metric_of(self._settings, self.plan, votes), self._seed)
+        splits = Splits(self._counted(given, votes), metric_of(self.settings, self.plan, votes), self.sample.seed)
         labellers = [(name, self._probabilities(answers, rows)) for name, answers in self.models(rows).items()]
         labellers.append(("top label only", one_hot(self.certified.label[rows], self._classes)))
         labellers.append(("one split for all items", splits.constant()))
@@ -149,9 +132,7 @@ def gates(settings: Distributional, metric: Metric) -> tuple[float | None, float
     return distance, DEFAULT_MARGIN[metric] if distance is None and margin is None else margin
 
 
-def figures_of(
-    settings: Distributional, plan: DistributionPlan, counts: DistributionCounts, alpha: float
-) -> DistributionFigures:
+def _check(settings: Distributional, plan: DistributionPlan, counts: DistributionCounts) -> None:
     if not (len(counts.distances) == len(counts.excesses) == plan.items and counts.votes >= plan.votes):
         raise ValueError("the numbers of items and votes are not those that the plan calls for")
     if settings.votes not in (None, counts.votes):
@@ -162,39 +143,33 @@ def figures_of(
         values is None or (len(values) == plan.items and max(values) <= 1) for values in counts.rivals or ()
     ):
         raise ValueError("the model must be compared with simpler labellers on every item")
-    metric = metric_of(settings, plan, counts.votes)
-    distances, excesses = np.array(counts.distances), np.array(counts.excesses)
-    max_distance, margin = gates(settings, metric)
-    return DistributionFigures(
-        metric=metric,
-        items=plan.items,
-        votes=counts.votes,
-        distance=on_scale(distances.mean(), metric),
-        distance_high=upper_bound(distances, metric, alpha),
-        max_distance=max_distance,
-        ceiling=on_scale(counts.ceiling, metric),
-        excess=on_scale(excesses.mean(), metric),
-        excess_high=upper_bound(excesses, metric, alpha),
-        margin=margin,
-        constant_distance=on_scale(counts.scores[-1].distance, metric),
-    )
 
 
 def within(high: float, limit: float | None) -> bool:
     return limit is None or high <= limit
 
 
-@dataclass(frozen=True)
 class DistributionVerdict(Verdict):
-    plan: DistributionPlan
-    counts: DistributionCounts
-    alpha: float
-    figures: DistributionFigures | None
-    """None until the sample is complete."""
+    """What a plan and its counts show. Raises ValueError if the counts cannot come from the plan."""
+
+    def __init__(
+        self, settings: Distributional, plan: DistributionPlan, counts: DistributionCounts, alpha: float
+    ) -> None:
+        self.settings, self.plan, self.counts, self.alpha = settings, plan, counts, alpha
+        self.votes = counts.votes or plan.votes
+        self.metric = metric_of(settings, plan, self.votes)
+        self.max_distance, self.margin = gates(settings, self.metric)
+        self.fit: DistributionFit | None = None
+        """None until the sample is complete."""
+        if counts.distances:
+            _check(settings, plan, counts)
+            distances, excesses = np.array(counts.distances), np.array(counts.excesses)
+            constant = counts.scores[-1].distance
+            self.fit = DistributionFit.of(self.metric, distances, excesses, counts.ceiling, constant, alpha)
 
     @property
     def p_values(self) -> dict[str, float | None]:
-        """Against the simpler labellers."""
+        """The p-values of the model against the simpler labellers."""
         if (rivals := self.counts.rivals) is None:
             return {}
         return {"top_label_p_value": rivals.top_label_p_value, "constant_p_value": rivals.constant_p_value}
@@ -203,15 +178,8 @@ class DistributionVerdict(Verdict):
     def met(self) -> bool:
         """Every part must pass, so each may use the whole α (an intersection-union test)."""
         return (
-            (figures := self.figures) is not None
-            and within(figures["distance_high"], figures["max_distance"])
-            and within(figures["excess_high"], figures["margin"])
+            self.fit is not None
+            and within(self.fit.distance_high, self.max_distance)
+            and within(self.fit.excess_high, self.margin)
             and all((p_value or 0) <= self.alpha for p_value in self.p_values.values())
         )
-
-
-def judge(
-    settings: Distributional, plan: DistributionPlan, counts: DistributionCounts, alpha: float
-) -> DistributionVerdict:
-    figures = figures_of(settings, plan, counts, alpha) if counts.distances else None
-    return DistributionVerdict(plan, counts, alpha, figures)

@@ -16,9 +16,7 @@ from potato_engine.contracts.panel.distributional.judge import (
     DistributionPanel,
     DistributionPlan,
     DistributionVerdict,
-    figures_of,
     gates,
-    judge,
     within,
 )
 from potato_engine.contracts.panel.distributional.words import BLANK_FIGURES, distribution_words
@@ -57,7 +55,7 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
         return float(np.nansum(1 - np.sum(splits**2, axis=1)) / (2 * votes * max(len(splits), 1)))
 
     def _least_items(self, inputs: Inputs, votes: int, alpha: float) -> int:
-        """With fewer, a model that matched people exactly would fail."""
+        """The fewest items on which a model that matched people exactly would pass."""
         metric = metric_for(votes, self.settings.metric or "squared")
         distance, margin = gates(self.settings, metric)
         # A model can be less noisy than people, so even a margin of 0 is within reach.
@@ -82,39 +80,26 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
                 raise UnplannableError(message, votes * len(givens.own_rows) - givens.labels, "insufficient")
         least = self._least_items(inputs, typical, givens.alpha)
         items = self.sample_size(givens, typical, least=least, most=max(_MOST_ITEMS, 4 * least))
-        return DistributionPlan(
-            source=source_of(self.settings, inputs.machine),
-            alpha=givens.alpha,
-            votes=votes,
-            items=items,
-            left_out=self.left_out(givens),
-            edition=2,
-            metric="jensen_shannon" if self.settings.metric == "jensen_shannon" else "squared",
-        )
+        metric = "jensen_shannon" if self.settings.metric == "jensen_shannon" else "squared"
+        return DistributionPlan(votes=votes, items=items, metric=metric, **self.common_plan(inputs, givens))
 
     def planned_labels(self, plan: DistributionPlan) -> int:
         return plan.items * plan.votes
 
     def open(self, plan: DistributionPlan, inputs: Inputs, sample: Sample) -> "DistributionTest":
-        return DistributionTest(self.settings, DistributionPanel(self.settings, plan, inputs.machine, sample))
+        return DistributionTest(self.settings, plan, inputs.machine, sample)
 
     def blank_figures(self) -> Figures:
         return dict(BLANK_FIGURES)
 
     def judge(self, plan: DistributionPlan, counts: DistributionCounts, alpha: float) -> DistributionVerdict:
-        return judge(self.settings, plan, counts, alpha)
+        return DistributionVerdict(self.settings, plan, counts, alpha)
 
     def words(self, verdict: DistributionVerdict) -> Words:
-        return distribution_words(self.settings, self.question, verdict)
+        return distribution_words(self.question, verdict)
 
 
-class DistributionTest(PanelTest[DistributionCounts]):
-    _panel: DistributionPanel
-
-    def __init__(self, settings: Distributional, panel: DistributionPanel) -> None:
-        super().__init__(panel)
-        self._settings = settings
-
+class DistributionTest(DistributionPanel, PanelTest[DistributionCounts]):
     def conclusion(self, counts: DistributionCounts) -> Advice:
         if counts.lone_items:
             message = f"{counts.lone_items:,} items of your sample lack a second label. Import a sample that has them."
@@ -122,11 +107,13 @@ class DistributionTest(PanelTest[DistributionCounts]):
         return Advice(True, self._shortfall(counts))
 
     def _shortfall(self, counts: DistributionCounts) -> str:
-        plan, rivals = self._panel.plan, counts.rivals
-        found = figures_of(self._settings, plan, counts, plan.alpha)
+        plan, rivals = self.plan, counts.rivals
+        verdict = DistributionVerdict(self.settings, plan, counts, plan.alpha)
+        fit = verdict.fit
+        assert fit
         for what, estimate, high, setting, limit in (
-            ("distance", found["distance"], found["distance_high"], "max_distance", found["max_distance"]),
-            ("distance beyond people's own noise", found["excess"], found["excess_high"], "margin", found["margin"]),
+            ("distance", fit.distance, fit.distance_high, "max_distance", verdict.max_distance),
+            ("distance beyond people's own noise", fit.excess, fit.excess_high, "margin", verdict.margin),
         ):
             if not within(high, limit):
                 remedy = self._remedy(within(estimate, limit))
@@ -144,15 +131,15 @@ class DistributionTest(PanelTest[DistributionCounts]):
         return ""
 
     def _remedy(self, promising: bool) -> str:
-        if self._panel.certified.probabilities is None:
+        if self.certified.probabilities is None:
             return _NO_PROBABILITIES
         return "A new test with more items might pass." if promising else "It takes a better model."
 
     def advise(self, evidence: Evidence, left: int) -> Advice:
-        """Warns while labels can still be saved."""
-        advice, plan, notes = super().advise(evidence, left), self._panel.plan, []
-        if not advice.finished and self._panel.certified.probabilities is None:
+        """Add warnings to the advice while labels can still be saved."""
+        advice, plan, notes = super().advise(evidence, left), self.plan, []
+        if not advice.finished and self.certified.probabilities is None:
             notes.append(_NO_PROBABILITIES)
-        if self._settings.metric == "jensen_shannon" != plan.metric:
+        if self.settings.metric == "jensen_shannon" != plan.metric:
             notes.append("This test was planned with the squared distance. The next one will use jensen_shannon.")
         return replace(advice, message=" ".join([advice.message, *notes])) if advice.message else advice
