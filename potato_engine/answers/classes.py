@@ -66,7 +66,7 @@ class Classes(AnswerType):
 
 
 class Rating(Classes):
-    """Its labels are steps, lowest first."""
+    """One label from a list of steps, lowest first."""
 
     scale = "ordinal"
     level = "ordinal"

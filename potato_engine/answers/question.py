@@ -16,7 +16,7 @@ TYPES: dict[str, type[AnswerType]] = {
     "number": Number,
     "slider": Number,
 }
-"""By `annotation_type`."""
+"""The type of answer for each `annotation_type`."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Question:
     schema: str
     description: str
     scale: str
-    """`AnswerType.scale`."""
+    """The `scale` of its type of answer."""
     labels: tuple[str, ...] = ()
     hints: tuple[str, ...] = ()
     """A description for each label, possibly empty."""

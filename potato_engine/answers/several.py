@@ -9,7 +9,7 @@ from potato_engine.text import fold, listed
 
 
 class Several(Classes):
-    """`encode` and `decode` are of one label."""
+    """Any number of labels. `encode` and `decode` handle one label at a time."""
 
     multiple = True
 

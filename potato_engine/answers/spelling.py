@@ -9,7 +9,7 @@ _NUMBER = re.compile(r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[+-]?[0-9]+)?", re.I
 # 1,234 is left out: it may be a thousand or a fraction.
 _DECIMAL_COMMA = re.compile(r"[+-]?(?:0,[0-9]+|[0-9]+,(?:[0-9]{1,2}|[0-9]{4,}))")
 _ESCAPE = re.compile("^'(?=[=@+-])")
-"""As in `'+ve`, which keeps a spreadsheet from running the cell."""
+"""The apostrophe in `'+ve`, which keeps a spreadsheet from running the cell."""
 
 
 def as_number(text: str) -> float | None:

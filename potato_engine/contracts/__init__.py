@@ -37,7 +37,7 @@ def contract_type(path: str) -> "type[SomeContract]":
 def contract_for(
     settings: ContractSettings, question: Question, plan: Mapping[str, Any] | None = None
 ) -> "SomeContract":
-    """With a stored `plan`, the contract that made it."""
+    """The contract for these settings or, given a stored `plan`, the contract that made that plan."""
     finishes = isinstance(settings, SelectiveRisk) and settings.finishes and "ladders" not in (plan or {})
     path = format_1.contract_of(settings.kind, plan or {}) or (FINISH if finishes else KINDS[settings.kind])
     return contract_type(path)(format_1.with_tolerance(settings, question, 0.0), question)

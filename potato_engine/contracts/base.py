@@ -25,6 +25,7 @@ from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.state import State
+from potato_engine.guarantee.state import Verdict as Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.ledger.records import Committed
 from potato_engine.sources.base import Progress
@@ -66,12 +67,12 @@ class Givens:
     siblings: Sequence[ContractSettings] = ()
     """The contracts that are planned now on the same question and sample, this one among them."""
     made: dict[Hashable, object] = field(default_factory=dict)
-    """For the siblings' planners to keep what they have in common."""
+    """A cache in which the siblings' planners keep the work that they have in common."""
 
 
 class Request(NamedTuple):
     rows: Ints
-    """Most useful first. Only rows that still lack labels."""
+    """The rows that still lack labels, most useful first."""
     votes: int = 1
     """How many people must label each. With 1, the config's truth rule decides."""
     whole: bool = False
@@ -82,9 +83,9 @@ class Budget(NamedTuple):
     """What is left for a test, in items."""
 
     planned: int | None
-    """Of the budget that it was planned on. None for a user's own sample."""
+    """The items left in the budget that the test was planned on. None for a user's own sample."""
     paid: int | None
-    """Of today's budget. None is no limit."""
+    """The items left in today's budget. None is no limit."""
     promised: int = 0
     """The labels that other tests' whole samples still lack."""
 
@@ -107,7 +108,7 @@ class Peer(NamedTuple):
     test: "SomeTest"
     evidence: Evidence
     labels: dict[int, float]
-    """Everyone's latest, by row. NaN where people could not tell."""
+    """The latest label of each labelled row. NaN where people could not tell."""
     earlier: EarlierWaves | None
 
 
@@ -116,7 +117,7 @@ RoundPlanner = Callable[[Progress], list[Committed]]
 
 
 class Method(NamedTuple):
-    """For a paper's methods section."""
+    """What a paper's methods section says of a test."""
 
     text: str
     citations: Sequence[str]
@@ -126,27 +127,9 @@ class Stratified(NamedTuple):
     """A sample whose size in each stratum was fixed in advance."""
 
     stratum: Ints
-    """For each row of the pool; −1 where it could not be drawn."""
+    """The stratum of each row of the pool; −1 where it could not be drawn."""
     rows: Ints
-    """Within a stratum, in the random order."""
-
-
-class Verdict(ABC):
-    """What the plan and the counts establish, in numbers. Each kind adds its own."""
-
-    @property
-    @abstractmethod
-    def met(self) -> bool: ...
-
-    @property
-    def refuted(self) -> bool:
-        """Whether the sample contradicts an assumption."""
-        return False
-
-    @property
-    def merit(self) -> float:
-        """Of several met tests of one contract, the report shows the highest, then the latest."""
-        return 0.0
+    """The rows drawn. Within a stratum they are in the random order."""
 
 
 class Words(NamedTuple):
@@ -191,7 +174,7 @@ class Kept:
     """An index into `Machine.sources`, or one past its end for the learner."""
     score: Floats
     confidence: Floats
-    """In the scale of the reported threshold."""
+    """Each answer's confidence, in the scale of the reported threshold."""
     passed: Mapping[int, float] = field(default_factory=dict)
     """The cut on `score` of each region that is certified by itself, by its size in the pool."""
     any_part: bool = False
@@ -222,7 +205,7 @@ class Test(ABC, Generic[CountsT]):
 
     __test__ = False
     votes = 1
-    """As in its `Request`."""
+    """How many people must label each row that it asks for."""
 
     @abstractmethod
     def wants(self, evidence: Evidence, left: int, size: int | None) -> Request:
@@ -262,7 +245,7 @@ class Test(ABC, Generic[CountsT]):
         return False
 
     def next_round(self, peers: Sequence[Peer], alpha: float, coins: int) -> RoundPlanner:
-        """Called when `is_due`. It copies what it needs, so that people can go on labelling meanwhile."""
+        """Prepare the round that `is_due`. It copies what it needs, so that people can go on labelling meanwhile."""
         return lambda _: []
 
     def beyond_budget(self, evidence: Evidence, size: int | None) -> Request | None:
@@ -270,7 +253,7 @@ class Test(ABC, Generic[CountsT]):
         return None
 
     def labels_in_all(self, evidence: Evidence, labelled: int) -> int | None:
-        """For a forecast: what it will have cost, with the `labelled` items so far, once its way is fixed."""
+        """The labels that the test will have cost, with the `labelled` items so far. None until its way is fixed."""
         return None
 
     def needs(self, inputs: Inputs) -> Mapping[str, Mask]:
@@ -309,7 +292,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         return self.settings.columns()
 
     def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
-        """Those of a test's versions that its claim is about. A finished result outlives a change to the others."""
+        """The versions that a test's claim is about. A finished result outlives a change to the others."""
         return dict(versions)
 
     def votes(self, people: Mapping[str, int]) -> int:
@@ -321,7 +304,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         return None
 
     def limit(self) -> ErrorLimit | None:
-        """For a kind that vouches for machine answers, which `Test.kept` then gives."""
+        """How wrong the answers that `Test.kept` gives may be. None for a kind that keeps no machine answers."""
         return None
 
     def dev_labels(self, inputs: Inputs, budget: int, fraction: float | None) -> int:
@@ -365,7 +348,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         """The claim, its assumptions and the report's figures."""
 
     def described(self, verdict: VerdictT) -> Method:
-        """`method` and `citations`, or where a kind has several methods, those that this test used."""
+        """The method that this test used. By default it is the kind's `method` and `citations`."""
         return Method(self.method, self.citations)
 
     def aim(self) -> str:
@@ -374,7 +357,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         return f"{aim}, with {100 * self.settings.confidence:g}% confidence."
 
     def blank_figures(self) -> Mapping[str, object]:
-        """`Words.figures` when there is no current test."""
+        """The figures of a report that has no current test."""
         return {}
 
     def can_amend(self) -> bool:
@@ -386,7 +369,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         raise ValueError("this kind of contract cannot be amended")
 
     def amended(self, verdict: VerdictT, moves: Moves) -> VerdictT:
-        """Raises ValueError if the moves cannot belong to this test."""
+        """The verdict after a change to a few rows. Raises ValueError if the moves cannot belong to this test."""
         raise ValueError("this kind of contract cannot be amended")
 
     def may_hold(self, amended: VerdictT) -> bool:
@@ -422,7 +405,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
         return []
 
     def truth_figures(self, verdict: VerdictT, test: Test[CountsT], truth: Floats, labelled: Mask) -> Figures:
-        """For simulation: `false_claim`, and such figures as `true_error`, from every row's true label."""
+        """Compare a simulated verdict with every row's true label: `false_claim`, and such figures as `true_error`."""
         return {}
 
 

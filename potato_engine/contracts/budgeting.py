@@ -19,7 +19,7 @@ from potato_engine.ledger.records import TruthRule
 LADDER_SHARE = 0.1
 """The part of the budget that fixed samples leave to a sequential test, which reads their labels too."""
 BESIDE_PANEL = 0.5
-"""The same beside a panel, whose votes are on few items."""
+"""The part of the budget that a panel leaves to a sequential test. It is larger, since a panel labels few items."""
 REUSE = 0.7
 """About how much of a fixed sample lies in the region that a ladder reads anyway."""
 
@@ -36,12 +36,12 @@ class Crew(Protocol):
 
 
 def turn(claim: Claim) -> int:
-    """Fixed samples are served first, since they are of no use unless complete."""
+    """A claim's place in the queue for labels. Fixed samples come first, since they are of no use unless complete."""
     return int(claim.contract.sequential)
 
 
 def is_shared(claim: Claim, claims: Sequence[Claim]) -> bool:
-    """`Givens.shared`."""
+    """Whether other contracts draw on this claim's labels. For a fixed sample, only other kinds count."""
     return any(each is not claim and (claim.contract.sequential or each.kind != claim.kind) for each in claims)
 
 
@@ -60,7 +60,7 @@ def default_labels(setup: Crew, claims: Sequence[Claim]) -> int:
 
 
 def votes_per_item(setup: Crew) -> float:
-    """On average, with a spare vote for the ties among overlapped items."""
+    """The average number of votes on an item, with a spare vote for the ties among overlapped items."""
     rule = setup.truth_rule
     return 1 + float(rule["overlap"]) * (int(rule["votes"]) - 1 + 0.25)
 

@@ -8,20 +8,20 @@ from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.inputs import Inputs
 
 MOST_EARLIER = 5000
-"""The latest so many labelled items."""
+"""How many of the latest labelled items are used."""
 
 
 @dataclass(frozen=True)
 class EarlierWaves:
     inputs: Inputs
-    """Of this wave's items and the earlier labelled ones, as one pool."""
+    """This wave's items and the earlier labelled ones, as one pool."""
     own: Mask
-    """Its rows that are this wave's, which are in the wave's order."""
+    """Which rows of that pool are this wave's. They are in the wave's order."""
     labels: dict[int, float]
-    """By its row, for the others."""
+    """The label of each earlier item, by its row in that pool."""
 
     def stand_ins(self) -> tuple[Ints, Floats]:
-        """Each label, on the row of this wave that has the same answer and the nearest score. One a row at most."""
+        """Lend each earlier label to the row of this wave with the same answer and nearest score. One a row at most."""
         answers, rows = self.inputs.machine.overall, np.array(list(self.labels), dtype=np.int64)
         label, score = answers.label[self.own], np.nan_to_num(answers.score[self.own])
         found: dict[int, float] = {}

@@ -15,14 +15,14 @@ from potato_engine.guarantee.spending import Share
 from potato_engine.guarantee.votes import Evidence
 
 LEAST_LABELS = 20
-"""With fewer, an estimate would be mostly a guess."""
+"""The fewest labels for an estimate that is more than a guess."""
 
 
 class OpenTest(NamedTuple):
     number: int
     alpha: float
     labels: int | None
-    """`Test.labels_in_all`."""
+    """The labels that the test will have cost in all, if that is known yet."""
 
 
 @dataclass(frozen=True)
@@ -32,17 +32,17 @@ class Outlook:
     id: str
     inputs: Inputs
     labels: dict[int, float]
-    """People's, by row."""
+    """People's label for each labelled row."""
     order: Ints
     """The rows in a random order."""
     share: Share
-    """The next test's."""
+    """The next test's share of the error budget."""
     refusal: str
     """Why there can be no next test; empty if there can."""
     test: OpenTest | None
     usd_per_label: float | None
     prices: Callable[[], dict[str, float]]
-    """By source, the dollars for one answer, where that is known."""
+    """Gives each source's price for one answer in dollars, where that is known."""
 
     def error(self, cause: object) -> LabelError:
         return LabelError(f'Contract "{self.id}": {cause}')
@@ -61,13 +61,13 @@ class InHand:
 
     schema: Schema
     settings: list[ContractSettings]
-    """Of the schema's contracts."""
+    """The settings of the schema's contracts."""
     inputs: Mapping[str, Inputs]
     evidence: Mapping[str, Evidence]
-    """Both by question."""
+    """Like `inputs`, it is keyed by the question's name."""
     rows: Ints
     probability: Floats
-    """For each row of the pool."""
+    """Each row's chance of being in the sample."""
     complete: bool
     blind: bool
     """Whether people are still labelling for a test, so that no machine answer may show."""
@@ -89,10 +89,10 @@ class Total(TypedDict):
     setting: str
     """How to ask for it in the config."""
     labels: int
-    """In all, with those given so far."""
+    """The labels that finishing takes, with those given so far."""
     human_usd: float | None
     model_usd: float | None
-    """For the whole pool, at what its calls have cost so far. None where that is unknown."""
+    """The cost of answering the whole pool, at what calls have cost so far. None where that is unknown."""
     accuracy: float
     answered: bool
 

@@ -45,5 +45,5 @@ def leeway(question: Question, tolerance: float | None) -> str:
 
 @cache
 def wording_digest() -> str:
-    """Of all the code that words claims. A certificate that has it must match today's words to the letter."""
+    """A digest of the code that words claims. A certificate that has it must match today's words to the letter."""
     return digest([path.read_text("utf-8") for path in sorted(Path(__file__).parent.rglob("words.py"))])

@@ -17,7 +17,7 @@ class Bound(NamedTuple):
     found: int
     """The errors among them that people have found, whose rows have people's labels now or are gone."""
     rows_now: int
-    """Those of them that are unchanged, and the changed rows that people label."""
+    """The tested rows that are unchanged, and the changed rows that people label."""
 
     def wrong(self, error: float) -> int:
         return max(0, int(most_wrong(error, self.rows_then)) - self.found)

@@ -39,7 +39,7 @@ def log_choose(n: Ints | int, k: Ints | int) -> Floats:
 
 
 def log_chance(labels: Ints | int, errors: Ints, rate: float) -> Floats:
-    """Of one given sequence of labels, when each is an error with probability `rate`."""
+    """The log of the chance of one given sequence of labels, when each is an error with probability `rate`."""
     return np.asarray(errors * math.log(rate) + (labels - errors) * math.log1p(-rate))
 
 
@@ -169,7 +169,7 @@ class Climb:
         self.rows: Ints = order[places]
         """Every row that some rung may read, in the order drawn."""
         self.bands: Ints = bands[places]
-        """For each, the first rung whose region holds it."""
+        """For each of `rows`, the first rung whose region holds it."""
         self.ends = np.searchsorted(places, ends)
         """Rungs by looks: the index in `rows` of the last row that the look reads."""
 
@@ -178,7 +178,7 @@ class Climb:
         return np.flatnonzero(self.bands[: self.ends[rung, -1] + 1] <= rung)
 
     def count(self, labelled: Mask, wrong: Mask) -> list[Count]:
-        """From a value for each of `rows`: the look that passed each rung, then all that the next rung has read."""
+        """The look that passed each rung, then all that the next has read. The masks are over `rows`."""
         rungs = len(self.ends)
         gaps, first_gap = np.flatnonzero(~labelled), np.full(rungs, len(self.rows))
         np.minimum.at(first_gap, self.bands[gaps], gaps)

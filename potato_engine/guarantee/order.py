@@ -28,12 +28,12 @@ class Sample:
     fresh: Mask
     """The rows that nobody had seen when the order was fixed. Only these can show how good the answers are."""
     seed: int
-    """For any other randomness that a test needs."""
+    """The seed of any other randomness that a test needs."""
     own: bool = False
     weights: Floats | None = None
     """For each row of an own sample, one over its inclusion probability, where these differ."""
     seen_truth: Floats | None = None
-    """As `Givens.seen_truth` when the test was planned. With it, what the plan says of those labels is checked."""
+    """The labels seen when the test was planned, as in `Givens`. What the plan says of them is checked against it."""
 
 
 def stream_seed(seed: int, stream: str) -> tuple[int, int]:
@@ -77,7 +77,7 @@ def fresh_rows(items: int, seen: list[int], own: list[int]) -> Mask:
 
 
 def sample(seed: int, name: str, id_hashes: Hashes, fresh: Mask, own: Mapping[int, float] | None) -> Sample:
-    """`own` gives the rows and weights of a user's own sample."""
+    """The sample of this name. `own` gives the rows and weights of a user's own sample."""
     stream = f"sample {name}"
     rows, extras = shuffled(seed, stream, id_hashes), stream_seed(seed, f"{stream} extras")[0] >> 1
     if own is None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple, Protocol
 
 _NEARLY_ALL = 1 - 1e-6
-"""Of an error budget. Less than the rest of it is too little for a test."""
+"""The share of an error budget beyond which too little is left for a test."""
 
 
 class Spend(Protocol):

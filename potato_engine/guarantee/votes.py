@@ -65,7 +65,7 @@ class Evidence:
     truth: Floats
     """NaN on a labelled row counts against the claim: an error, or both extremes of a rate."""
     votes: Mapping[int, list[Vote]]
-    """By row, one a person, in order of arrival with skips last. Read the first k; fewer than k is pending."""
+    """Each row's votes, one a person, in order of arrival with skips last. Read the first k; fewer is pending."""
     given: Mask = field(default_factory=lambda: np.zeros(0, dtype=bool))
     """For each row, whether people have given it a label to export, blind or not, and owe it no vote."""
     overlapped: Mask | None = None
@@ -155,7 +155,7 @@ class Tally:
         return (row for row, skips in self.skips.items() if wanted <= len(self.votes[row]) < min(wanted + skips, most))
 
     def weighed(self, votes: Mapping[int, list[Vote]]) -> dict[int, float]:
-        """By row, the labels of a truth rule that weighs people; none by default."""
+        """The label of each row under a truth rule that weighs people; none by default."""
         return {}
 
     @property

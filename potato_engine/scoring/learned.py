@@ -45,12 +45,12 @@ class Learned(Record):
         dev: tuple[Ints, Floats],
         is_wrong: IsWrong,
     ) -> Self:
-        """On the labels of a few dev rows."""
+        """This scorer with its weights fitted to the labels of a few dev rows."""
         found, (rows, truth) = self, dev
         if len(self.voters) > 1 and len(rows):
             right = ~is_wrong(Clues(question, self.voters, sources).answers(rows).T, truth)
             # A cheap tier is worse on the whole, but is the only one to answer what it takes.
-            takes = {t.source for t in (self.cascade.tiers if self.cascade else ()) if t.floor != NEVER}
+            takes = {t.source for t in self.cascade.tiers if t.floor != NEVER} if self.cascade else set()
             voters = zip(self.voters, _trusted(self.voters, right), strict=True)
             found = self.model_copy(update={"voters": tuple(a if a.source in takes else b for a, b in voters)})
         weights = learner.weigh(found.clues(question, sources, read), rows, truth, is_wrong).weights
@@ -94,7 +94,7 @@ class Learned(Record):
 
 
 def _trusted(voters: tuple[Voter, ...], right: Mask) -> tuple[Voter, ...]:
-    """From voters by rows: mute a source that is clearly worse than the best, which a few labels cannot weigh down."""
+    """Mute a source that is clearly worse than the best, which few labels cannot do. `right` is voters by rows."""
     best = right[right.sum(axis=1).argmax()]
     z = (best.sum() - right.sum(axis=1)) / np.sqrt((right != best).sum(axis=1) + 1)
     trust = np.exp(-((z / 1.5) ** 2)) + 0.002

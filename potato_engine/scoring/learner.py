@@ -57,7 +57,7 @@ def weigh(clues: Clues, rows: Ints, truth: Floats, is_wrong: IsWrong) -> Weighed
 
 
 def _choices(clues: Clues, values: Mask) -> Floats:
-    """One class at most is right, but each of several numbers may be, and is then a choice of its own."""
+    """Shape candidates as choices. One class at most is right, but each of several numbers is a choice of its own."""
     return (values if clues.question.labels else values.reshape(-1, 1)).astype(np.float64)
 
 
@@ -86,14 +86,14 @@ def guess(clues: Clues, weights: Mapping[str, Sequence[float]], is_wrong: IsWron
 
 
 def voters_of(machine: Machine, names: Sequence[str]) -> tuple[Voter, ...]:
-    """With no label, several sources are weighed by how well they agree. Tiers share too few items for that."""
+    """The sources as voters, weighed by how well they agree. Tiers share too few items for that."""
     if len(names) > 1 and not machine.cascade:
         return machine.pooled.voters
     return tuple(Voter.of(name, machine.sources[name]) for name in names)
 
 
 def clues_of(machine: Machine, source: str | None, content: "Content", tolerance: float | None = None) -> Clues:
-    """From one `source`, or all that the machine uses."""
+    """The clues that one `source` gives, or all the sources that the machine uses."""
     voters = voters_of(machine, [source] if source else machine.cascade or list(machine.sources))
     return Clues(machine.question, voters, machine.sources, content.numbers, near=tolerance or 0.0)
 
@@ -101,10 +101,8 @@ def clues_of(machine: Machine, source: str | None, content: "Content", tolerance
 def learn(clues: Clues, content: "Content", rows: Ints, truth: Floats, is_wrong: IsWrong) -> Guess:
     """Learn from the labels of these rows, which are in random order, and answer every row."""
     # Content can suggest a class or an amount, and no other kind of value.
-    known, features = (
-        ~np.isnan(truth),
-        content.features if clues.question.labels or clues.question.type.numeric else None,
-    )
+    features = content.features if clues.question.labels or clues.question.type.numeric else None
+    known = ~np.isnan(truth)
     if features and clues.question.labels:
         key = clues.question, clues.voters
         if key not in content.imitations:
@@ -146,7 +144,7 @@ def _imitation(clues: Clues, features: "ItemVectors") -> dict[str, ContentOpinio
 
 
 def _correction(clues: Clues, features: "ItemVectors", rows: Ints, truth: Floats) -> tuple[ContentOpinion, Mask]:
-    """For a number: a line through the sources' answers, and what the content says of the rest."""
+    """Estimate a number by a line through the sources' answers, plus what the content says of the rest."""
     answers = clues.answers(np.arange(len(features.vectors)))
     given = np.c_[np.where(np.isnan(answers), truth.mean(), answers), np.ones(len(answers))]
     line = given @ np.linalg.lstsq(given[rows], truth)[0]

@@ -26,11 +26,11 @@ class Read(NamedTuple):
 class Machine:
     question: Question
     sources: Mapping[str, Answers]
-    """By source id, in the config's order."""
+    """Each source's answers by its id, in the config's order."""
     cascade: tuple[str, ...] = ()
     """The tiers, cheapest first. Without a cascade, all sources are pooled."""
     read: dict[str, Read] = field(default_factory=dict, compare=False, repr=False)
-    """By column and sources. Snapshots and evidence store it, since the texts may be gone when it is next needed."""
+    """What was read of the texts, by column and sources. Snapshots and evidence store it, since the texts may go."""
     _made: dict[Hashable, Any] = field(default_factory=dict, compare=False, repr=False)
 
     def remember(self, key: Hashable, make: Callable[[], Made]) -> Made:
@@ -65,7 +65,7 @@ class Machine:
         return Pooled.fit(self.question, self.sources)
 
     def _mean_probabilities(self) -> Floats | None:
-        """Over the sources that give a distribution for the row; if none ever does, the shares of their votes."""
+        """The mean of the sources' probabilities for each row or, if none gives any, the shares of their votes."""
         if not self.question.labels:
             return None
         given = [each.probabilities for each in self.sources.values() if each.probabilities is not None]

@@ -14,7 +14,7 @@ from potato_engine.scoring.ranking import Ranking, Record, Scale, usable_score
 from potato_engine.sources.base import Answers
 
 MOST_CLASSES = 50
-"""With more classes than this, dev labels are too few to tell which ones a model is bad at."""
+"""The most classes for which dev labels can tell which ones a model is bad at."""
 _FITTED_ROWS = 10_000
 
 
@@ -48,7 +48,7 @@ class Pooled(Record):
 
     @classmethod
     def fit(cls, question: Question, sources: Mapping[str, Answers]) -> Self:
-        """With no human label: a source's weight is the log-odds that it agrees with the vote of the others."""
+        """Weigh each source, with no human label, by the log-odds that it agrees with the vote of the others."""
         voters = [Voter.of(name, each) for name, each in sources.items()]
         if len(voters) == 1:
             return cls(voters=tuple(voters))

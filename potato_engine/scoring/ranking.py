@@ -63,7 +63,7 @@ class Ranking:
         return np.argsort(-self.score)[: np.count_nonzero(~np.isnan(self.score))]
 
     def only(self, rows: Ints, label: int | None) -> Ints:
-        """Those of these rows that have this answer; with None, all of them."""
+        """The rows among these that have this answer; with None, all of them."""
         return rows if label is None else rows[self.label[rows] == label]
 
     def region(self, cut: float, label: int | None) -> Mask:

@@ -45,7 +45,7 @@ class Scorer(Record):
         return self.answers.needs(machine.sources)
 
     def digest(self, machine: Machine) -> str:
-        """Of the answers that the scorer reads."""
+        """A digest of the answers that the scorer reads."""
         found = xxh3_64()
         for name, rows in self.needs(machine).items():
             for values in (machine.sources[name].label, machine.sources[name].score):

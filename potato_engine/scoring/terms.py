@@ -19,7 +19,7 @@ from potato_engine.scoring.pooling import Voter
 from potato_engine.sources.base import Answers
 
 IsWrong: TypeAlias = Callable[[Floats, Floats], Mask]
-"""Of answers and labels."""
+"""Tells which answers are wrong, given people's labels."""
 
 _ALL_CLASSES = 6  # up to this many, every class is a candidate
 _PAIRED, _BIASED = 20, 2000  # with more classes, labels are too few to learn each confusion, or each class

@@ -34,7 +34,7 @@ class AltTestResult:
     certified: bool
     """Whether both p-values are at most alpha, and the model is clearly worse on no class."""
     annotators: dict[Any, Comparison]
-    """Those with enough items to be tested."""
+    """The comparison with each annotator who has enough items to be tested."""
     classes: dict[Any, Recall]
     """With `accuracy`, how much of each class the model and people find."""
 
@@ -117,7 +117,7 @@ def advantage_probability(comparisons: Sequence[Comparison]) -> float:
 
 
 def winning_rate(comparisons: Sequence[Comparison], epsilon: float) -> float:
-    """As published: a one-sided t-test for each annotator, corrected by Benjamini–Yekutieli."""
+    """The paper's winning rate: a one-sided t-test for each annotator, corrected by Benjamini–Yekutieli."""
     p_values = np.sort([_t_test(each, epsilon) for each in comparisons])
     ranks = np.arange(1, len(comparisons) + 1)
     rejected = ranks[p_values <= ranks * _FALSE_DISCOVERY_RATE / (len(comparisons) * np.sum(1 / ranks))]

@@ -92,7 +92,7 @@ class Likelihood:
         return self.profile(inside(self.estimate))
 
     def p_value(self) -> float:
-        """Of the likelihood-ratio test that the bounds are right. Two degrees of freedom suit even a single point."""
+        """Test by likelihood ratio that the bounds are right. Two degrees of freedom suit even a single point."""
         return min(1.0, math.exp(self.peak.height - Likelihood(self.counts).peak.height))
 
 

@@ -72,7 +72,7 @@ class Splits:
         self._seed = seed
 
     def distances(self, model: Floats, metric: Metric | None = None) -> Floats:
-        """For each item, from the model to all the votes; 1 where the model has no answer."""
+        """Each item's distance from the model to all the votes; 1 where the model has no answer."""
         return _distances(model, self.counts, metric or self.metric)
 
     def beside_people(self, model: Floats) -> tuple[Floats, Floats]:
@@ -100,7 +100,7 @@ class Splits:
         return np.tile(totals / max(totals.sum(), 1), (len(self.counts), 1))
 
     def rivals(self, model: Floats, rows: Ints) -> Rivals:
-        """`model` is for every item that could have been sampled, and these votes are on its `rows`."""
+        """Compare the model with simpler labellers. `model` covers all that could be drawn; the votes are on `rows`."""
         known, answered, loss = self.counts[:, :-1], ~np.isnan(model[:, 0]), _losses(model)
         top = one_hot(np.where(answered, model.argmax(axis=1), np.nan), model.shape[1])
         average = np.nansum(model, axis=0, keepdims=True) / max(answered.sum(), 1)
@@ -114,7 +114,7 @@ class Splits:
         )
 
     def _behind(self, gaps: Floats, rows: Ints) -> tuple[float, ...]:
-        """From the gap in loss for each item and each label that a vote could be."""
+        """How far the model is behind a rival on each item, from the gap in loss for each label a vote could be."""
         worst = gaps.max(axis=1).clip(0)
         if worst.max() < _SAME:
             return (0.0,) * len(rows)
@@ -185,7 +185,7 @@ def normalised(probabilities: Floats) -> Floats:
 class DistributionFit:
     metric: Metric
     distance: float
-    """From the model to people, over the items."""
+    """The mean distance from the model to people."""
     distance_high: float
     ceiling: float
     """People's own noise."""
@@ -199,7 +199,7 @@ class DistributionFit:
     def of(
         cls, metric: Metric, distances: Floats, excesses: Floats, ceiling: float, constant: float, alpha: float
     ) -> "DistributionFit":
-        """From each item's distance and excess, and the mean distances of people and of the constant."""
+        """Summarise each item's distance and excess, and the mean distances of people and of the constant."""
         return cls(
             metric=metric,
             distance=on_scale(distances.mean(), metric),

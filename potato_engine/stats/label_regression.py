@@ -24,7 +24,7 @@ def regression(
     inclusion: ArrayLike | None = None,
     confidence: float = 0.9,
 ) -> dict[str, Coefficient]:
-    """By name, the coefficients that people's labels on every item would give, by the method of `stats.debiased`.
+    """The coefficients that people's labels on every item would give, by name. The method is in `kernels.debiased`.
 
     Every array has a value for each item. `human` is None or NaN outside the sample, which is uniform, or was drawn
     with these `inclusion` probabilities. `label` counts as 1; without it, labels that are numbers count as themselves.
@@ -65,7 +65,7 @@ def regression(
 
 
 def _coding(names: list[str], label: str | Sequence[str] | None, *, as_predictor: bool) -> tuple[Coding, Floats]:
-    """With the value of each name, as the coding takes it."""
+    """How the label enters the regression, and the value of each name as that coding takes it."""
     if label is None and set(names) <= {"False", "True"}:
         return YES_NO, np.array([name == "True" for name in names], dtype=np.float64)
     if label is not None:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats, Mask
-from potato_engine.guarantee.ladder import Climb, sizes, walk
+from potato_engine.guarantee.ladder import MOST_LABELS, Climb, sizes, walk
 from potato_engine.stats.kernels.interval import tail
 from potato_engine.stats.kernels.labels import as_names, coded
 from potato_engine.stats.ladder.boundary import least_labels
@@ -56,7 +56,7 @@ def _select(truth: Floats, answers: Floats, scores: Floats, error: float, alpha:
     if not len(scored):
         return Selection(nothing, None, "No item has both an answer and a score.")
     rows, regions = scored[~np.isnan(truth[scored])], Regions.of(np.sort(scores[scored])[::-1], error)
-    start = first_share(regions, max(len(rows), 1), alpha)
+    start = first_share(regions, min(int((~np.isnan(truth)).sum()), MOST_LABELS), alpha)
     rungs = regions.sound(plan_closed(regions, start, sizes(scores[rows], regions.cuts), alpha, 1.0), alpha)
     target = f"at most {100 * error:g}% wrong"
     if not rungs:

@@ -30,7 +30,7 @@ class PoolMetrics(SourceMetrics):
 
     by_source: dict[str, SourceMetrics]
     differences: dict[str, dict[str, Figure]]
-    """By other source and then by figure, the first source's minus that one's."""
+    """The first source's figures minus another's, by that source and then by figure."""
 
 
 def metrics(
@@ -49,7 +49,7 @@ def metrics(
     `machine` is the answers on those items, and `machine_unlabelled` on the rest: arrays, or a mapping of them by
     source. With the scale's `bounds`, labels are ratings, and the figures are `mae` and `correlation`. A missing answer
     is a wrong one, and a missing label counts at both extremes. To speak of the sources themselves, and not only of
-    these items, give `about="population"`. The method is that of `stats.resampling`.
+    these items, give `about="population"`. The method is that of `kernels.resampling`.
 
     >>> human, judge = ["fail"] * 20 + ["pass"] * 80, ["fail"] * 16 + ["pass"] * 84
     >>> recall = metrics(human, judge, ["fail"] * 160 + ["pass"] * 840).classes["fail"].recall

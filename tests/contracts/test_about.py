@@ -3,9 +3,12 @@
 import numpy as np
 import pytest
 
+from benchmarks.metrics import Answered, classes
 from benchmarks.population import PAIRED, Population, equal_systems, judged, random_case
 from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.config.contracts.ppi import Ppi
+from potato_engine.contracts.base import Givens, UnplannableError
+from potato_engine.contracts.survey.metrics.planner import MetricsContract
 from tests.support.lab import SHARE, Lab
 
 RUNS = 100
@@ -94,3 +97,18 @@ def test_dev_items_that_answers_were_mended_on_are_left_out_of_a_claim_about_the
     assert len(dev) == 50 and dev.isdisjoint(lab.finish())
     unseen = np.mean([item["answer"] == item["truth"] for item in lab.items if item["id"] not in dev])
     assert lab.status()["metrics"]["accuracy"]["estimate"] == pytest.approx(unseen)
+
+
+@pytest.mark.parametrize("stratified", [True, False])
+def test_what_a_small_sample_leaves_stands_for_the_population_unless_it_took_much_of_a_rare_answer(stratified):
+    """Without its flags that the sample took, a judge's false positive rate would look a third lower."""
+    rng, flags = np.random.default_rng(0), 1 * (np.arange(10_000) < 130)
+    pool = Answered(flags, [flags], classes(2))
+    contract, fresh = MetricsContract(Metrics(), pool.question), np.ones(10_000, dtype=bool)
+    fresh[next(pool.tests(contract, 400, rng))[2] if stratified else rng.permutation(10_000)[:400]] = False
+    givens = Givens(0.1, 400, False, fresh, flags[:0], np.zeros(0), tuned_on=400, picked=400)
+    if stratified:
+        with pytest.raises(UnplannableError, match="no random sample"):
+            contract.plan(pool.inputs, givens)
+    else:
+        assert contract.plan(pool.inputs, givens).left_out == 400

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.validity import is_over
-from benchmarks.validity.bare import spread
+from benchmarks.validity.bare import Bare, spread
 from potato_engine import stats
+from potato_engine.guarantee.order import Sample
+from potato_engine.guarantee.votes import Evidence
 
 SIZE = 2000
 SCORE = np.linspace(1, 0, SIZE)
@@ -41,3 +45,19 @@ def test_nothing_is_kept_of_a_bad_model_or_on_few_labels(rate, labels):
 def test_arrays_of_different_lengths_are_refused():
     with pytest.raises(ValueError, match="a value for each item"):
         stats.selective_risk(["a"], ["a", "b"], [1, 0], error=0.1)
+
+
+@pytest.mark.parametrize("unscored", [0, 0.6])
+def test_it_keeps_what_the_contract_keeps_on_the_same_sample(unscored):
+    kept = []
+    for seed in range(12):
+        rng = np.random.default_rng(100 + seed)
+        wrong = rng.random(SIZE) < 0.01 + 0.5 * (1 - SCORE) ** 1.5
+        score = np.where(rng.random(SIZE) < unscored, np.nan, SCORE.round(3))
+        sampled, bare = np.random.default_rng(seed).permutation(SIZE) < 450, Bare(wrong, 450, 0.1, score=score)
+        rows = np.flatnonzero(sampled)
+        plan = bare.contract.plan(bare.inputs, replace(bare.givens, own_rows=rows))
+        test = bare.contract.open(plan, bare.inputs, Sample(rows, bare.fresh, 0, own=True))
+        kept.append(bare.kept(test, Evidence(sampled, bare.truth, {})))
+        assert (select(wrong, seed, 450, score).keep == kept[-1]).all()
+    assert np.any(kept)

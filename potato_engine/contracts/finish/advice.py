@@ -50,7 +50,7 @@ def forecast(settings: SelectiveRisk, outlooks: Sequence[Outlook], accuracy: flo
 
 
 def _totals(settings: SelectiveRisk, outlooks: Sequence[Outlook], alpha: float, accuracy: float | None) -> list[Total]:
-    """The recommended way comes first."""
+    """The cost of each way to finish, with the recommended one first."""
     first, machine = outlooks[0], outlooks[0].inputs.machine
     ways = [_Way(name, f"source: {name}", name) for name in machine.sources]
     if len(machine.sources) > 1:
@@ -128,7 +128,7 @@ def _risks(settings: SelectiveRisk, inputs: Inputs, labels: tuple[Ints, Floats],
 
 
 def _labels_in_all(settings: SelectiveRisk, risk: Floats, answered: Mask, labelled: Ints, alpha: float) -> int:
-    """From questions by rows. The rows that are not yet `answered` are taken to be like those that are."""
+    """The labels that finishing takes. `risk` is questions by rows; rows not yet `answered` count like the others."""
     size, left = risk.shape[1], np.ones(risk.shape[1], dtype=bool)
     left[labelled] = False
     rows = np.flatnonzero(left)

@@ -24,7 +24,7 @@ from potato_engine.scoring.ranking import Record
 from potato_engine.tables.pool import Pool
 
 NO_CHECKING = Checking(1.0, 0)
-"""Until the first commitment."""
+"""The way of checking until the first commitment."""
 
 
 class FinishPlan(Record):
@@ -42,7 +42,7 @@ class FinishCounts(Record):
     """The commitments before the first failed check that is not allowed."""
     checks: int = Field(ge=0)
     failed: int = Field(ge=0)
-    """Of those standing: the ones checked, and the checks that no blind label has confirmed."""
+    """How many standing commitments were checked, and how many of those checks no blind label has confirmed."""
     kept: int = Field(ge=0)
     people: int = Field(ge=0)
     blank: int = Field(ge=0)
@@ -91,7 +91,7 @@ class Commitments(Test[FinishCounts]):
         self.checks = np.flatnonzero(checks.drawn(self.checking, self.rows, coins))
 
     def confirmed(self, evidence: Evidence) -> Mask:
-        """For each check."""
+        """For each check, whether a blind label agrees with the committed answer."""
         rows, question = self.rows[self.checks], self.inputs.machine.question
         return evidence.labelled[rows] & ~self.settings.is_wrong(
             question, self.answers[self.checks], evidence.truth[rows]

@@ -36,7 +36,7 @@ class _Manner(NamedTuple):
 
 
 _MANNERS = {True: _Manner(0.65, 0.95, 0.03, 0.0), False: _Manner(0.4, 0.8, 0.1, 0.5)}
-"""By whether the labels are spread over the pool, or are all of the least sure."""
+"""The constants for first labels that are spread over the pool (True), or are all of the least sure (False)."""
 
 
 def _reach(risk: Floats, errors: Floats) -> Floats:

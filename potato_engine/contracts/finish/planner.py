@@ -24,7 +24,7 @@ from potato_engine.scoring.learner import Guess
 from potato_engine.sources.base import Progress
 
 ROUNDS, PLAIN_ROUNDS = 7, 4
-"""With and without content to learn from. One more sheet takes what comes after the last error allowed."""
+"""The number of rounds with and without content to learn from. One more sheet follows the last error allowed."""
 _LEAST_LEVELS = 5
 LEARNING = "Learning from the labels"
 
@@ -35,7 +35,7 @@ class QuestionState(NamedTuple):
     test: int
     inputs: Inputs
     labels: dict[int, float]
-    """By row. NaN where people could not tell."""
+    """The label of each labelled row. NaN where people could not tell."""
     found: int
     earlier: EarlierWaves | None = None
 
@@ -55,7 +55,7 @@ class Situation:
     fresh: Mask
     parts: Sequence[QuestionState]
     seed: int
-    """For ties. The coins cannot be worked out from it."""
+    """Breaks ties. The coins cannot be worked out from it."""
 
 
 def _guess(settings: SelectiveRisk, part: QuestionState, content: Content, shuffled: Ints) -> tuple[Guess, Floats]:

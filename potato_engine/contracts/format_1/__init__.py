@@ -27,7 +27,7 @@ _CONTRACTS = {
 
 
 def contract_of(kind: str, plan: Mapping[str, Any]) -> str | None:
-    """Where the contract for this plan is, if it is of format 1."""
+    """The path of the contract that judges this plan by format 1's rules, or None for a later plan."""
     if not plan or kind != "selective_risk":
         return _CONTRACTS.get(kind) if plan and plan.get("sample", plan).get("edition", 1) == 1 else None
     rungs = (rung for ladder in plan.get("ladders", ())[:1] for rung in ladder["rungs"][:1])

@@ -43,7 +43,7 @@ class _Cascade(Cascade):
     tiers: tuple[_Tier, ...]
 
     def rank(self, question: Question, sources: Mapping[str, Answers]) -> Ranking:
-        """By tier, then by that tier's confidence."""
+        """Rank the answers by tier, then by that tier's confidence."""
         size, names = len(sources[self.tiers[0].source].label), list(sources)
         label, score, confidence = np.full((3, size), np.nan)
         source = np.zeros(size, dtype=np.int64)

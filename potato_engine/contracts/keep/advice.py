@@ -64,7 +64,7 @@ class Advisor:
     rows: Ints
     """The labelled rows."""
     wrong: Mask
-    """For each of them."""
+    """Whether the answer on each labelled row is wrong."""
     accuracy: float | None = None
     """A guess to go by instead."""
     steers: bool = False
@@ -96,7 +96,7 @@ class Advisor:
         return Curves.fit(regions.shares, *regions.tally(scores[known], self.wrong[known])).sketch()
 
     def chance(self, error: float, labels: int, alpha: float) -> float:
-        """That a test would certify anything."""
+        """The chance that a test would certify anything."""
         regions, labels, alpha = self.regions(error), labels // self._ladders, alpha / self._ladders
         chances = self.curves.mean(pass_chances(regions, self.curves, labels, alpha))
         return float(

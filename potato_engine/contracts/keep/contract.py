@@ -71,7 +71,7 @@ class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
         tested = region & test.fresh
 
         def error_of(rows: Mask) -> float | None:
-            """In the contract's own terms: of the whole output, of the worst class, or of the region."""
+            """The error in the contract's own terms: of the whole output, of the worst class, or of the region."""
             if not rows.any():
                 return None
             if self.settings.scope == "dataset":

@@ -63,9 +63,9 @@ class Rung(Record):
     covered: int = Field(gt=0)
     """The rows of the pool at or above it."""
     items: int = Field(gt=0)
-    """Those of them that the test samples."""
+    """How many of the covered rows the test can sample."""
     seen: Count | None = Field(None, exclude_if=lambda count: count is None)
-    """Those that were labelled before the test, and the errors among them."""
+    """How many of the covered rows were labelled before the test, and the errors among them."""
     target: float
     boundary: Annotated[Boundary, PlainValidator(_read), PlainSerializer(_spell, return_type=str)]
     """Written `0/27 1/45`: pass with no error in the first 27 labels, or at most one in the first 45."""
@@ -96,7 +96,7 @@ class LadderPlan(Record):
     unreturned: int = Field(0, ge=0)
     """Items that were handed out before the test and never labelled. It neither samples nor counts them."""
     ladders: list[Ladder] = Field(min_length=1)
-    """They share the test's level equally."""
+    """The ladders share the test's level equally."""
 
     states_seen: ClassVar[bool] = True
     """Whether its rungs have `seen`, and its counts `checked`."""
@@ -113,7 +113,7 @@ LadderVerdict = KeptVerdict[LadderPlan, LadderCounts]
 
 
 def seen_rows(settings: SelectiveRisk, question: Question, ranking: Ranking, truth: Floats | None) -> tuple[Ints, Ints]:
-    """From `Givens.seen_truth`: the rows with a score that were labelled before the test, and the wrong ones."""
+    """The rows with a score that were labelled before the test, and the wrong ones. `truth` is `Givens.seen_truth`."""
     truth = np.full(len(ranking.score), np.nan) if truth is None else truth
     rows = np.flatnonzero(~np.isnan(truth + ranking.score))
     return rows, rows[settings.is_wrong(question, ranking.label[rows], truth[rows])]

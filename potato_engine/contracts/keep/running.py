@@ -18,7 +18,7 @@ from potato_engine.text import counted
 class LadderTest(LaidPlan):
     @cached_property
     def _known(self) -> dict[int, tuple[bytes, Position]]:
-        """By ladder, since a label moves only one of a `per_class` contract's many."""
+        """Each ladder's last position and the labels behind it. A label moves only one of many ladders."""
         return {}
 
     def _position(self, at: int, evidence: Evidence, left: int) -> Position:
@@ -73,7 +73,7 @@ class LadderTest(LaidPlan):
         return Advice(False, message, needed, min(least), finish, figures)
 
     def _left_out(self) -> str:
-        """For `per_class`: the classes that no ladder was planned for."""
+        """A note on the classes that no ladder was planned for. Empty if there are none."""
         tested = len(self.plan.ladders)
         given = len(np.unique(self.ranking.label[self.ranking.order])) if self.settings.per_class else tested
         if given == tested:

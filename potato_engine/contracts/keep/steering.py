@@ -15,7 +15,7 @@ SHEET_ENDS = (0.32, 0.57, 0.77, 0.9, 1.0)
 SHORT_SHEETS = np.array([25, 70])
 """The first two end by this many expected errors at the target: enough for a near-perfect model to show itself."""
 FIRST_SHEET_SHARE = 0.2
-"""With nothing to go by, a longer sheet would land among the surest rows and leave the unchecked ones worse."""
+"""The most of the first rung that a first sheet reads. More would leave the unchecked rows worse than their region."""
 FUTILE = 0.02
 """The climb ends when the next rung is less likely than this to pass."""
 _QUANTILES = (np.arange(20) + 0.5) / 20
@@ -56,7 +56,7 @@ class Position:
         return lacking, np.maximum.accumulate(chances, axis=1).mean(axis=0)
 
     def chance(self, room: int) -> float:
-        """That the next rung passes within this many more labels."""
+        """The chance that the next rung passes within this many more labels."""
         return float(self.prospects(room)[1].max(initial=0))
 
     def is_finished(self) -> bool:

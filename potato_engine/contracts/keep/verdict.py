@@ -24,7 +24,7 @@ class KeptVerdict(Verdict, Generic[PlanT, CountsT]):
     unchecked: Count | None = None
     """The kept rows that nobody has checked, and the most of them that are wrong."""
     moves: Moves | None = None
-    """Of an amendment."""
+    """What an amendment changed, if there is one."""
 
     @property
     def met(self) -> bool:

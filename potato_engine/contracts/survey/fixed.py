@@ -79,7 +79,7 @@ class FixedContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
 
 
 def about_people(versions: Mapping[str, str]) -> dict[str, str]:
-    """`Contract.subject` for a claim about what people would say, which does not depend on any machine."""
+    """The versions that matter to a claim about what people would say, which does not depend on any machine."""
     people = ("data", "column ", "label set", "instructions", "contract", "truth rule", "file ")
     return {name: value for name, value in versions.items() if name.startswith(people)}
 
@@ -100,7 +100,7 @@ def prefixes(order: Ints, stratum: Ints, planned: Ints) -> Ints:
 
 
 def readable(done: Mask, stratum: Ints) -> Mask:
-    """Of the units drawn, those that come before their stratum's first unlabelled one."""
+    """Which of the units drawn are evidence: those that come before their stratum's first unlabelled one."""
     first_gap = np.full(int(stratum.max(initial=0)) + 1, len(done))
     np.minimum.at(first_gap, stratum[~done], np.flatnonzero(~done))
     return np.asarray(np.arange(len(done)) < first_gap[stratum])

@@ -127,7 +127,7 @@ class Votes:
         return max(comparisons.items(), key=lambda each: (each[1].sign_p_value, each[1].rival_lead))
 
     def recalls(self, answers: Floats) -> dict[float, Recall]:
-        """For each class that has items. An unknown vote is taken for the class wherever that harms the model."""
+        """The recall of each class that has items. An unknown vote counts for the class where that harms the model."""
         sizes, found = np.bincount(self.items), {}
         in_turn = np.argsort(self.items, kind="stable")[np.cumsum(sizes) - sizes + np.arange(len(sizes)) % sizes]
         for value in np.unique(self.values[self._given]).tolist():

@@ -26,7 +26,7 @@ _LEAST_EFFECTIVE = 3
 _LEAST_CLUSTERS = 8
 _USUAL_SHORTFALL = 1.15
 _SLACK = 1.03
-"""Without it, the worst populations of `benchmarks.regression` miss slightly too often."""
+"""A factor on the margin. Without it, the worst populations of `benchmarks.regression` miss slightly too often."""
 _MOST_UNTOLD = 0.1
 _MOST_PROBED = 20_000
 _ALL = slice(None)
@@ -129,7 +129,7 @@ def check_size(design: Design, labels: int, least_in_group: float) -> None:
 
 @dataclass(frozen=True)
 class Debiased:
-    """`spreads` raises `TooFewLabelsError` rather than give an interval that cannot be trusted."""
+    """A fit to a sample, corrected by the machine. `spreads` raises `TooFewLabelsError` if it cannot be trusted."""
 
     design: Design
     rows: Ints
@@ -196,7 +196,7 @@ class Debiased:
                 raise TooFewLabelsError(f"{cause} Merge values, or use family: linear.", 3)
 
     def _parts(self, trust: float) -> _Parts:
-        """With no solution at this trust in the machine, the labels stand alone."""
+        """The fit at this trust in the machine. Where that has no solution, the labels stand alone."""
         alone = self._alone
         if self.design.logistic:
             (x, y, weight), (pool_x, pool_y, share) = self._machine, self._pool

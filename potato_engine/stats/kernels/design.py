@@ -38,7 +38,7 @@ class Coding:
         return cls(np.array([[least], [most]], dtype=np.float64), rated=True)
 
     def columns(self, values: Floats) -> Floats:
-        """From ratings, or indexes into `options`. NaN stays NaN."""
+        """Turn ratings, or indexes into `options`, into the label's columns. NaN stays NaN."""
         if self.rated:
             return values[:, None]
         return np.where(np.isnan(values)[:, None], np.nan, self.options[np.nan_to_num(values).astype(np.int64)])
@@ -49,16 +49,16 @@ YES_NO = Coding(np.array([[0.0], [1.0]]))
 
 @dataclass(frozen=True)
 class Design:
-    """Raises ValueError, with the remedy, if no sample could fit it."""
+    """A regression's predictors and outcome. Raises ValueError, with the remedy, if no sample could fit them."""
 
     logistic: bool
     predictors: Mapping[str, Floats | Categories | None]
-    """None stands for the label."""
+    """Each predictor's values. None stands for the label."""
     outcome: Floats | None
     """None if the label is the outcome."""
     coding: Coding
     answers: Floats
-    """The machine's, as `Coding.columns` takes them."""
+    """The machine's answers, as `Coding.columns` takes them."""
     clusters: Ints | None = None
 
     def __post_init__(self) -> None:

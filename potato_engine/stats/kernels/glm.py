@@ -16,7 +16,7 @@ class Fit:
     logistic: bool
     coefficients: Floats
     inverse: Floats
-    """Of the Hessian."""
+    """The inverse of the Hessian."""
 
     def mean(self, x: Floats) -> Floats:
         linear: Floats = x @ self.coefficients
@@ -31,7 +31,7 @@ class Fit:
         return np.asarray((x @ self.inverse) * (y - self.mean(x))[:, None])
 
     def leverage(self, x: Floats) -> Floats:
-        """For each unit of a row's weight."""
+        """Each row's leverage, for each unit of its weight."""
         return np.asarray(np.einsum("ij,ij->i", x @ self.inverse, x) * self.curvature(x))
 
 

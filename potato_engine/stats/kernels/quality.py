@@ -16,7 +16,7 @@ from potato_engine.stats.kernels.interval import About
 from potato_engine.stats.kernels.resampling import Formula, LabelledSample, Resampled
 
 MOST_CLASSES = 50
-"""With more, a sample says little of each, and only accuracy and κ are given."""
+"""The most classes that each get figures. With more, a sample says little of each, so it gives accuracy and κ."""
 LEAST_LABELS = 20
 LEAST_APART = 10
 """A class with fewer labels is no stratum of its own."""
@@ -37,7 +37,7 @@ class Key(NamedTuple):
     minus: int | None = None
     """Another source, whose figure is subtracted."""
     answer: int | None = None
-    """For a cell of the confusion matrix."""
+    """The answer, for a cell of the confusion matrix."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,9 @@ class Figure:
     high: float
     proved: bool
     """Whether the interval's coverage is proved, and not only simulated."""
+
+    def covers(self, value: float, slack: float = 0.0) -> bool:
+        return self.low - slack <= value <= self.high + slack
 
 
 @dataclass(frozen=True)
@@ -68,7 +71,7 @@ class SourceMetrics:
     correlation: Figure | None = None
     classes: dict[str, ClassMetrics]
     confusion: dict[str, dict[str, Figure]]
-    """By label and then by answer, the share of the pool."""
+    """The share of the pool that has each label and, within it, each answer."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +94,7 @@ class LabelScale:
 
 
 def described(answers: Floats, scale: LabelScale) -> tuple[list[list[tuple[float | None, int]]], bool]:
-    """Of a stratum's answers, a column for each source: what each said, and whether all agree throughout."""
+    """What each source said in a stratum, and whether all agree throughout. `answers` has a column for each source."""
     said: list[list[tuple[float | None, int]]] = []
     for column in answers.T:
         values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
@@ -176,10 +179,10 @@ class Quality:
     def counts(self) -> Floats:
         """How often each answer was given, shaped (sources, strata, classes)."""
         counts = np.zeros((len(self.said[0]), len(self.said), self.scale.classes))
-        for stratum, sources in enumerate(self.said if self.scale.classes else ()):
+        for stratum, sources in enumerate(self.said):
             for source, said in enumerate(sources):
                 for answer, count in said:
-                    if answer is not None:
+                    if answer is not None and self.scale.classes:
                         counts[source, stratum, int(answer)] = count
         return counts
 
@@ -216,15 +219,18 @@ class Quality:
             for stratum, (said, agreed) in enumerate(zip(self.said, self.agreed, strict=True)):
                 whole = key.minus is None and self.scale.each_class
                 mine = [answer for answer, _ in said[key.source]] if whole else _some(said[key.source])
-                alike = agreed or key.minus is None
-                for own, other in zip(mine, mine, strict=True) if alike else product(mine, _some(said[key.minus or 0])):
+                if agreed or key.minus is None:
+                    pairs = [(answer, answer) for answer in mine]
+                else:
+                    pairs = list(product(mine, _some(said[key.minus])))
+                for own, other in pairs:
                     rows.append([stratum, *(own if each == key.source else other for each in range(len(said)))])
             table = np.array(rows, dtype=np.float64)
             self._kinds[key.source, key.minus] = table[:, 0].astype(np.int64), table[:, 1:]
         return self._kinds[key.source, key.minus]
 
     def _kinds_outside(self, key: Key, formula: Formula) -> tuple[Ints, Floats]:
-        """As `_kinds_of`, beyond the pool: there a source may give any answer, and two that agree here may differ."""
+        """The answers that an item beyond the pool may have: any at all, and two sources that agree here may differ."""
         codes = formula.probes if key.answer is None else (key.answer,)
         pairs = np.array(list(product(codes, codes[:1] if key.minus is None else codes)), dtype=np.float64)
         is_source = np.arange(len(self.said[0])) == key.source

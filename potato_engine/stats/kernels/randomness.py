@@ -104,7 +104,7 @@ def _column_checks(rows: Ints, values: Ints | Floats, name: str, units: str) -> 
 
 
 def _bands(rows: Ints, band: Ints, what: str) -> _Check:
-    """Each run of neighbouring bands."""
+    """Check the sample's share of each run of neighbouring bands."""
     held, sizes = (np.r_[0, np.bincount(each, minlength=_BANDS).cumsum()] for each in (band[rows], band))
     start, end = np.triu_indices(_BANDS + 1, 1)
     return _shares(held[end] - held[start], sizes[end] - sizes[start], len(rows), len(band), what)

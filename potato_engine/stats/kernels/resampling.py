@@ -27,15 +27,15 @@ class Formula:
     """A figure, as a function of the pool's totals of some features of an item."""
 
     features: Callable[[Floats, Floats], Floats]
-    """From items' answers (a column for each source) and labels, to a row of features for each item."""
+    """Turns items' answers (a column for each source) and labels into a row of features for each item."""
     value: Callable[[Floats], Floats]
-    """From totals along the last axis. NaN where the figure is undefined."""
+    """Turns totals along the last axis into the figure. NaN where it is undefined."""
     probes: tuple[float, ...]
     """The labels that could move it furthest, besides an item's own answers."""
     least: float = 0.0
     most: float = 1.0
     biased: bool = False
-    """It sums a term for each class. Their biases add up while their noise cancels, so the limits allow for them."""
+    """Whether it sums a term for each class. Their biases add up while their noise cancels, and the limits allow it."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class LabelledSample:
     """A stratified sample, like items merged. Every stratum has at least one."""
 
     sizes: Floats
-    """Of each stratum in the pool."""
+    """The size of each stratum in the pool."""
     stratum: Ints
     answers: Floats
     label: Floats
@@ -54,7 +54,7 @@ class LabelledSample:
 
     @classmethod
     def merged(cls, sizes: Ints, stratum: Ints, answers: Floats, label: Floats, weight: Floats) -> "LabelledSample":
-        """From a row for each item."""
+        """Make a sample from arrays with a row for each item."""
         table = np.nan_to_num(np.column_stack([stratum, weight, label, answers]), nan=np.inf)
         table, count = np.unique(table, axis=0, return_counts=True)
         table[np.isinf(table)] = np.nan
@@ -63,7 +63,7 @@ class LabelledSample:
 
     @classmethod
     def whole(cls, answers: Floats, label: Floats, weight: Floats) -> "LabelledSample":
-        """One stratum, which is these items."""
+        """A sample that is its own pool, in one stratum."""
         return cls.merged(np.array([len(label)]), np.zeros(len(label), dtype=np.int64), answers, label, weight)
 
     def sum(self, amount: Floats | Mask | float) -> Floats:
@@ -120,7 +120,7 @@ class Resampled:
         return float((self.reach / self.worth).max())
 
     def limits(self, formula: Formula, strata: Ints, answers: Floats) -> tuple[float, float]:
-        """`strata` and `answers` list the kinds of item that there may be. Stratum −1 is one outside the pool."""
+        """The two limits. `strata` and `answers` list the kinds of item there may be; stratum −1 is beyond the pool."""
         sample = self.sample
         totals = sample.known @ formula.features(sample.answers, np.nan_to_num(sample.label))
         if self.rank < 0 or np.isnan(formula.value(totals)):

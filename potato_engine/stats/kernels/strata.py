@@ -158,7 +158,7 @@ class Strata:
         return _ends(lower_limit(signed, rates, worth, alpha))
 
     def approximate_limits(self, contrast: Floats, alpha: float, inflation: Floats | None = None) -> Floats:
-        """As `score_limits`, with room for what a sample of this size may have missed.
+        """The score limits, with room for what a sample of this size may have missed.
 
         Counts get half a label more in the heaviest stratum. Ratings and weighted items get `unseen_margin`.
         """
@@ -181,7 +181,7 @@ class Strata:
         return _ends(offset + np.maximum(estimate - margin, 0))
 
     def population_limits(self, contrast: Floats, alpha: float) -> Floats:
-        """As `score_limits`, for the population that the pool's items are independent draws from.
+        """The lower and upper limits for the population that the pool's items are independent draws from.
 
         The variance is that of double sampling for stratification (Cochran, 1977, section 12.2): within strata, with no
         allowance for a finite pool, and between them, since their sizes are chance too.
@@ -207,7 +207,7 @@ class Strata:
 
     @cached_property
     def _variance(self) -> Floats:
-        """Of each stratum's mean, at both extremes. One label shows none, and is given the most there can be."""
+        """The variance of each stratum's mean, at both extremes. A single label is given the most there can be."""
         squares, found = self.draws.weight**2, []
         for rate, high in zip(self.rates, (False, True), strict=True):
             first, second = (self.moment(power, squares, high=high) for power in (1, 2))
@@ -227,7 +227,7 @@ class Strata:
         return self.is_counts and bool(read.sum() <= 2 and self.labels[0, read].sum() <= _MOST_COUNTED)
 
     def exact_limits(self, contrast: Floats, alpha: float) -> Floats:
-        """As `score_limits`, with a level that is proved at every sample size."""
+        """The lower and upper limits, shaped (2, targets), with a level that is proved at every sample size."""
         targets = range(len(self.size))
         return _ends(np.array([[self._exact_limit(k, side, alpha) for k in targets] for side in (contrast, -contrast)]))
 

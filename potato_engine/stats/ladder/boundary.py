@@ -29,9 +29,9 @@ class Spending:
     """How much of its level a rung may have used after n labels."""
 
     horizon: int
-    """All of it, by this many."""
+    """The labels by which the whole level is used."""
     start: int
-    """Little before this many, since the rungs above will read these labels anyway."""
+    """Little is used before this many labels, since the rungs above will read those anyway."""
     clean: int = 0
     """If given, a run of this many labels without an error passes, where the level allows, however much it uses."""
 

@@ -38,7 +38,7 @@ class Curves:
 
     @classmethod
     def fit(cls, shares: Floats, labels: Ints, errors: Ints) -> "Curves":
-        """From the regions' shares of the pool, and each band's labels and errors."""
+        """Weigh the curves by each band's labels and errors. `shares` are the regions' shares of the pool."""
         rates, risks, log_wrong, log_right = _family(tuple(shares.tolist()))
         return cls._weigh(rates, risks, log_wrong @ errors + log_right @ (labels - errors))
 

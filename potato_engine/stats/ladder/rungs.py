@@ -16,7 +16,7 @@ from potato_engine.stats.ladder.boundary import Guard, Spending, fixed_boundary,
 from potato_engine.stats.ladder.curve import Curves
 
 Rungs = dict[int, Boundary]
-"""By the index of each rung's region."""
+"""Each rung's boundary, by the index of its region."""
 
 # Shares of the pool. A clean run is the fewest labels that can pass.
 STEP = 0.01  # between one region and the next
@@ -54,7 +54,7 @@ class Regions:
     def of(
         cls, descending: Floats, target: float, *, stale: Floats | None = None, dataset: int = 0, step: float = STEP
     ) -> "Regions":
-        """From the sorted scores of all rows, and the scores of those that are `stale`: not fresh.
+        """Cut regions from the sorted scores of all rows. `stale` has the scores of the rows that are not fresh.
 
         With `dataset`, the size of the pool, the target bounds errors as a share of that (Candès et al., 2025).
         """

@@ -45,7 +45,7 @@ class AltCounts(BaseModel):
 
     items: int = 0
     lone_items: int = 0
-    """In a user's own sample, those that only one person labelled. They cannot be scored."""
+    """The items of a user's own sample that only one person labelled. They cannot be scored."""
     untested: int = 0
     """People with too few items."""
     annotators: tuple[Comparison, ...] = Field(default=(), validation_alias=AliasChoices("annotators", "duels"))
@@ -145,7 +145,7 @@ class AltVerdict(Verdict):
     alpha: float
     classes: dict[str, ClassFigures]
     p_value: float = 1.0
-    """That at least half of the annotators lead the model by epsilon or more."""
+    """The p-value of the claim that at least half of the annotators lead the model by epsilon or more."""
 
     @property
     def met(self) -> bool:

@@ -40,25 +40,25 @@ class Score(BaseModel):
     labeller: str
     distance: float
     beside_people: float
-    """Measured as the ceiling is."""
+    """The distance when it is measured in the same way as the ceiling."""
     squared: float
-    """Whatever the metric: only this never rewards overconfidence."""
+    """The squared distance, whatever the metric, since only this never rewards overconfidence."""
 
 
 class DistributionCounts(BaseModel):
     """All is empty until the sample is complete."""
 
     votes: int = 0
-    """Read on each item."""
+    """How many votes were read on each item."""
     lone_items: int = 0
-    """In a user's own sample, those with fewer than two votes."""
+    """The items of a user's own sample that have fewer than two votes."""
     distances: tuple[_Value, ...] = ()
-    """One for each item, sorted."""
+    """The model's distance from the votes on each item, sorted."""
     excesses: tuple[_Value, ...] = ()
-    """Over people's own distance; one for each item, sorted."""
+    """The model's distance less people's own on each item, sorted."""
     ceiling: float = 0.0
     scores: tuple[Score, ...] = ()
-    """Of the certified model, any others, its top label alone, and the constant."""
+    """The scores of the certified model, any others, its top label alone, and the constant."""
     rivals: Rivals | None = None
 
 

@@ -44,18 +44,14 @@ def true_values(findings: MetricsVerdict, keys: list[Key], answers: Floats, trut
 
 
 def against(findings: MetricsVerdict, answers: Floats, truth: Floats) -> Figures:
-    """`false_claim` is about the gates, or without any about the first interval in the claim."""
+    """Compare a verdict with the true values. `false_claim` is about the gates, or else the claim's first interval."""
     if not findings.enough:
         return {"false_claim": False}
     words = MetricsWording(findings)
     keys = [*words.plotted, *(key for each in words.of_classes(0) for key in each), *(g.key for g in findings.gates)]
     true = dict(zip(keys, true_values(findings, keys, answers, truth), strict=True))
     defined = {key: value for key, value in true.items() if not math.isnan(value)}
-    covered = {
-        key: figure.low - 1e-9 <= value <= figure.high + 1e-9
-        for key, value in defined.items()
-        for figure in [findings.quality.figure(key)]
-    }
+    covered = {key: findings.quality.figure(key).covers(value, slack=1e-9) for key, value in defined.items()}
     right = all(gate.holds(true[gate.key]) for gate in findings.gates) if findings.gates else covered.get(keys[0])
     return {
         "true_values": {words.name(key): value for key, value in defined.items()},

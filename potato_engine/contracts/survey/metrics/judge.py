@@ -81,7 +81,7 @@ class MetricsCounts(Stored):
     answers: list[list[float | None]]
     """The code of each source's answer."""
     label: list[float | None]
-    """None if nobody could tell."""
+    """People's label, or None if nobody could tell."""
     weight: list[PositiveFloat]
     count: list[Positive]
     people: People
@@ -99,7 +99,7 @@ def scale_of(question: Question) -> LabelScale:
 
 
 def sources_of(settings: Metrics, inputs: Inputs) -> list[str]:
-    """The one that the gates are about comes first."""
+    """The sources to measure. The one that the gates are about comes first."""
     known = list(dict.fromkeys([*inputs.machine.cascade, *inputs.machine.sources]))
     others = known if settings.compare_with is None else settings.compare_with
     if unknown := [name for name in others if name not in known]:
@@ -117,7 +117,7 @@ class Items:
     rows: Ints
 
     def among(self, rows: Ints) -> Ints:
-        """The places in the arrays of those of these rows of the pool that the test is about."""
+        """Turn rows of the pool into places in the arrays, dropping any that the test is not about."""
         place = np.full(len(self.inputs.pool), -1)
         place[self.rows] = np.arange(len(self.rows))
         return place[rows][place[rows] >= 0]
@@ -169,7 +169,7 @@ class Items:
         )
 
     def counts(self, read: Ints, stratum: Ints, weights: Floats | None, evidence: Evidence) -> MetricsCounts:
-        """`read` are places in the arrays, and `weights` are by row of the pool."""
+        """Count the labels at the places `read` in the arrays. `weights` are by row of the pool."""
         rows, sizes, place = self.rows[read], np.bincount(stratum), stratum[read]
         weight = np.ones(len(rows)) if weights is None else weights[rows]
         sample = LabelledSample.merged(sizes, place, self.answers[read], evidence.truth[rows], weight)
@@ -206,7 +206,7 @@ def _listed(codes: Floats) -> list[float | None]:
 
 
 _MOST_PAIRED = 4
-"""With more sources, each is compared only with the first."""
+"""The most sources that are all compared in pairs. With more, each is compared only with the first."""
 
 
 @dataclass(frozen=True)
@@ -214,7 +214,7 @@ class MetricGate:
     key: Key
     limit: Limit
     bounds: Figure
-    """Each is one-sided, at the test's level."""
+    """The figure with one-sided bounds, each at the test's level."""
 
     def holds(self, value: float) -> bool:
         gap = value - self.limit.value
@@ -235,7 +235,7 @@ def judge_keys(settings: Metrics, question: Question, source: int = 0) -> dict[s
 
 
 def gated(settings: Metrics, question: Question, sources: list[str]) -> Iterator[tuple[Key, Limit]]:
-    """Raises ValueError, with the remedy, for a gate on a figure that there will not be."""
+    """Each gate's figure and limit. Raises ValueError, with the remedy, for a figure that there will not be."""
     scale = scale_of(question)
     for limit in settings.limits():
         figure, of = limit.figure.removesuffix(DIFFERENCE), limit.of

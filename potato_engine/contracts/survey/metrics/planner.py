@@ -59,7 +59,9 @@ class MetricsContract(FixedContract[Metrics, MetricsPlan, MetricsCounts, Metrics
         except ValueError as error:
             raise UnplannableError(str(error)) from error
         about = self.settings.about or "population"
-        items = Items(inputs, sources, rows_for(about, givens))
+        items = Items(
+            inputs, sources, rows_for(about, givens, Items(inputs, sources, np.arange(len(inputs.pool))).kind)
+        )
         cuts = _cuts(items, givens, gated=bool(gates))
         return items.plan(cuts, givens.alpha, givens.own_rows is not None, about)
 
@@ -121,12 +123,22 @@ class _Part(NamedTuple):
     need: float
 
 
-def rows_for(about: str, givens: Givens) -> Ints:
+def _is_lopsided(givens: Givens, kind: Ints) -> bool:
+    """Whether earlier samples took too much of the pool, or of one kind of answer, for the rest to be like it.
+
+    A stratified sample favours rare answers. One of 4% of the pool can take a third of a judge's flags.
+    """
+    sizes, seen = np.bincount(kind), np.bincount(kind, ~givens.fresh)
+    uniform = (seen.sum() - givens.picked) / len(kind)
+    picked, by_chance = np.minimum(seen - uniform * sizes, givens.picked), 2 * np.sqrt(sizes * seen.sum() / len(kind))
+    return givens.picked > _MOST_PICKED * len(kind) or bool((picked > _MOST_PICKED * sizes + by_chance).any())
+
+
+def rows_for(about: str, givens: Givens, kind: Ints) -> Ints:
     """The rows that a test is about. Answers that were mended on some rows say nothing of new items there."""
     if about == "pool" or not givens.tuned_on:
         return np.arange(len(givens.fresh))
-    # What a stratified sample leaves behind is no random part of the pool either.
-    if givens.picked > _MOST_PICKED * len(givens.fresh) or not givens.fresh.any():
+    if _is_lopsided(givens, kind) or not givens.fresh.any():
         raise UnplannableError(
             f"People had labelled {givens.tuned_on:,} of these items before the answers last changed, "
             "so the answers may be fitted to them, and the others are no random sample. For a claim about all items "

@@ -146,9 +146,8 @@ class MetricsWording:
         ]
         yield {"title": "Gates", "columns": ["gate", "one-sided bound", "its level is", "outcome"], "rows": rows}
         rows = [
-            [self.name(key), self._span(key), "no: it includes 0" if figure.low <= 0 <= figure.high else "yes"]
+            [self.name(key), self._span(key), "no: it includes 0" if quality.figure(key).covers(0) else "yes"]
             for key in findings.differences
-            for figure in [quality.figure(key)]
         ]
         yield {"title": "Paired differences", "columns": ["of", "difference", "shown to differ"], "rows": rows}
         for source, name in enumerate(self.sources):

@@ -21,10 +21,9 @@ def _totals(estimand: Estimand, side: Side) -> dict[str, tuple[int, np.ndarray, 
     if estimand.each_label:
         values = (values == np.arange(len(estimand.names))).astype(np.float64)
     low, high = np.where(unknown, least, values), np.where(unknown, most, values)
+    sizes, group = np.bincount(units.group).tolist(), units.group[rows]
     return {
-        name: (int((units.group == at).sum()), low[mine].sum(axis=0), high[mine].sum(axis=0))
-        for at, name in enumerate(units.groups)
-        for mine in [units.group[rows] == at]
+        name: (sizes[at], low[group == at].sum(0), high[group == at].sum(0)) for at, name in enumerate(units.groups)
     }
 
 

@@ -140,7 +140,7 @@ def _figures(sample: InHand, settings: Ppi, question: Question) -> Iterator[tupl
 
 
 def _certified(sample: InHand, asked: Ppi, question: Question) -> dict[tuple[str, About], Estimate]:
-    """By name and `about`, the figures that contracts already report, so that one quantity keeps one estimate."""
+    """The figures that contracts already report, by name and `about`, so that one quantity keeps one estimate."""
     found: dict[tuple[str, About], Estimate] = {}
     for settings in reversed(sample.settings):
         if (

@@ -116,6 +116,6 @@ class RateCounts(Stored):
     inflation: list[list[Annotated[float, Field(ge=1)]]] | None = None
     """With `group_by`, the factor on the variance of each interval."""
     whole: "RateCounts | None" = None
-    """For `RatePlan.whole`."""
+    """The counts of the sample that `RatePlan.whole` reads."""
     annotators: Whole = 0
     """How many people gave the labels; 0 if that is not known."""

@@ -186,7 +186,7 @@ class Planner:
 
     @cached_property
     def _guessed_variance(self) -> Floats:
-        """For a machine that is wrong most often where it is least sure, and whose rare answers are least reliable."""
+        """Each unit's variance, if the machine errs most where it is least sure and on its rare answers."""
         units = self.units
         if units.by_value:
             return np.where(units.kind == 0, 0.1, np.where(units.paired & (units.kind != 2), 0.12, 0.05))
@@ -266,7 +266,7 @@ class Family:
     givens: Givens
 
     def plan(self) -> RatePlan:
-        """Where others report the whole pool too, a contract with groups takes that figure from their sample."""
+        """The contract's plan. One with groups takes the pool's figure from the sample of others that report it."""
         settings = self.estimand.settings
         plan = self._plan(settings, [each for each in self._members if each.by == settings.by])
         if not settings.by or all(each.by == settings.by for each in self._members):

@@ -32,7 +32,7 @@ class RegressionPlan(Stored):
 
 
 class Spreads(Stored):
-    """`stats.debiased.Spread`, with an entry in each list for each coefficient."""
+    """The fields of `Spread`, with an entry in each list for each coefficient."""
 
     estimate: list[float]
     error: list[NonNegativeFloat]
@@ -53,7 +53,7 @@ class Fitted(Stored):
     corrected: Spreads
     people_only: Spreads
     machine_only: list[float] | None
-    """None if the machine's answers have no fit."""
+    """The coefficients that the machine's answers give, or None if they have no fit."""
     trust: Annotated[float, Field(ge=0, le=1)]
 
 
@@ -109,7 +109,7 @@ class RegressionVerdict(Verdict):
 
 
 def coefficients(settings: Regression, plan: RegressionPlan, counts: RegressionCounts) -> dict[str, Coefficient]:
-    """Empty until the contract is met. Raises ValueError if the counts cannot come from the plan."""
+    """The intervals by name; empty until the contract is met. Raises ValueError if the counts do not fit the plan."""
     fitted, names = counts.fitted, plan.coefficients
     too_few = counts.labels < max(plan.labels, least_labels(len(names)))
     if not counts.untold <= counts.labels <= plan.labels <= plan.items or (fitted and (too_few or counts.refusal)):
