@@ -6,7 +6,7 @@ from pathlib import Path
 
 
 def is_pattern(path: Path) -> bool:
-    """A file may itself have such a name."""
+    """Whether a path has a wildcard, and is not itself the name of a file."""
     return ("*" in str(path) or "?" in str(path)) and not path.exists()
 
 

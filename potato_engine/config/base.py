@@ -1,17 +1,42 @@
 """What every part of the config shares."""
 
 from abc import abstractmethod
-from typing import Literal
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationInfo, model_validator
+from pydantic_core import PydanticKnownError
 
 from potato_engine.answers.question import Question
+
+
+def _resolved(value: Any, info: ValidationInfo) -> Path:
+    if not isinstance(value, str | Path):
+        raise PydanticKnownError("string_type")
+    if "\0" in str(value):
+        raise ValueError("a path cannot hold a null character.")
+    folder: Path = (info.context or {}).get("folder", Path())
+    path = Path(value)
+    return folder / (path.expanduser() if path.parts[:1] == ("~",) else path)
+
+
+ConfigPath = Annotated[Path, BeforeValidator(_resolved, json_schema_input_type=str)]
+"""A path relative to the config. Once loaded, it has the config's folder in front."""
 
 
 class Section(BaseModel):
     """A mapping in the config. Unknown keys are errors."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, populate_by_name=True, use_attribute_docstrings=True)
+
+
+class Shorthand(Section):
+    """A mapping that may be written as the value of its first key alone."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_first_key(cls, value: Any) -> Any:
+        return {next(iter(cls.model_fields)): value} if isinstance(value, str) else value
 
 
 class ContractSettings(Section):
@@ -32,7 +57,7 @@ class ContractSettings(Section):
         return []
 
     def tracked_columns(self) -> dict[str, Literal["printed", "groups"]]:
-        """What git may hold of those: the values if the certificate prints them, or just which items share one."""
+        """What git may hold of each column: its values if the certificate prints them, or which items share one."""
         return {}
 
     @abstractmethod

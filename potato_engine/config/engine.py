@@ -4,16 +4,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from potato_engine.config.base import Section
+from potato_engine.config.base import ConfigPath, Section
 from potato_engine.config.contracts.cmle import Cmle
 from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.config.contracts.panel import AltTest, Distributional
 from potato_engine.config.contracts.ppi import Ppi
 from potato_engine.config.contracts.regression import Regression
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.config.paths import ConfigPath
-from potato_engine.config.sources.embeddings import Embeddings
-from potato_engine.config.sources.kinds import AnySource
+from potato_engine.config.sources.kinds import AnySource, Embeddings
 
 ENTRIES = 500
 """The most schemas, the most sources and the most contracts."""
@@ -63,16 +61,6 @@ class Humans(Section):
     verify_visibility: Literal["blind"] = "blind"
     """People never see a machine answer."""
 
-    @field_validator("verify_visibility", mode="before")
-    @classmethod
-    def _blind(cls, value: Any) -> Any:
-        if value == "shown":
-            raise ValueError(
-                "verify_visibility: shown would void the guarantee, because people who see a machine answer tend to "
-                "agree with it. Write blind, or remove the key."
-            )
-        return value
-
 
 class Budgets(Section):
     """What may be spent. Where several limits apply, the lowest holds."""
@@ -107,23 +95,6 @@ class Features(Section):
     """Must be false."""
     crowd_live_spend: bool = False
     """Must be false."""
-
-    @field_validator("pii_redaction")
-    @classmethod
-    def _no_redaction(cls, wanted: bool) -> bool:
-        if wanted:
-            raise ValueError(
-                "pii_redaction is not supported, so items would reach the model as they are. "
-                "Redact the data file, then remove the key."
-            )
-        return wanted
-
-    @field_validator("crowd_recruit", "crowd_live_spend")
-    @classmethod
-    def _no_recruiting(cls, wanted: bool) -> bool:
-        if wanted:
-            raise ValueError("the engine neither recruits nor pays a crowd. Remove the key, and use `label serve`.")
-        return wanted
 
 
 class Waves(Section):
@@ -161,13 +132,6 @@ class LabelingEngine(Section):
     """How the work is run."""
     features: Features = Features()
     """Potato's switches."""
-
-    @field_validator("enabled")
-    @classmethod
-    def _enabled(cls, enabled: bool) -> bool:
-        if not enabled:
-            raise ValueError("enabled is false, so there is nothing to run. Write enabled: true.")
-        return enabled
 
     @field_validator("cascade", mode="before", json_schema_input_type=list[str | dict[Literal["source"], str]])
     @classmethod

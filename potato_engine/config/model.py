@@ -6,12 +6,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pydantic import ConfigDict, Field, PrivateAttr, field_validator, model_validator
+from pydantic import ConfigDict, Field, PrivateAttr, field_validator
 
 from potato_engine.answers.question import Question
-from potato_engine.config.base import Section
+from potato_engine.config.base import ConfigPath, Section, Shorthand
 from potato_engine.config.engine import ENTRIES, LabelingEngine
-from potato_engine.config.paths import ConfigPath
 from potato_engine.config.schemas import Schema
 from potato_engine.config.sources.kinds import AnySource, LlmSettings
 from potato_engine.text import quoted
@@ -25,7 +24,7 @@ def is_encoding(name: str) -> bool:
     return True
 
 
-class DataFile(Section):
+class DataFile(Shorthand):
     """A file of items. One in UTF-8 is written as its path alone."""
 
     path: ConfigPath
@@ -34,11 +33,6 @@ class DataFile(Section):
     """For JSON: the dotted path to the list of records, such as `run.items`."""
     encoding: str = "utf-8"
     """The encoding of a text file, such as `cp1252` or `utf-16`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_path(cls, value: Any) -> Any:
-        return {"path": value} if isinstance(value, str | Path) else value
 
     @field_validator("encoding")
     @classmethod
@@ -105,7 +99,7 @@ class Config(Section):
         return [value] if isinstance(value, str) else value
 
     def with_schemes(self, schemes: Sequence[Schema]) -> "Config":
-        """Unlike `model_copy`, it takes along nothing that was worked out from the earlier ones."""
+        """A copy with other schemas. `model_copy` would keep what was cached from the old ones."""
         keys: dict[str, Any] = {name: getattr(self, name) for name in Config.model_fields}
         keys["annotation_schemes"] = tuple(schemes)
         made = Config.model_construct(self.model_fields_set, **keys)

@@ -9,11 +9,11 @@ from pydantic import AliasChoices, ConfigDict, Field, field_validator, model_val
 from potato_engine.answers.base import AnswerType
 from potato_engine.answers.classes import Classes
 from potato_engine.answers.question import TYPES, Question
-from potato_engine.config.base import Section
+from potato_engine.config.base import Section, Shorthand
 from potato_engine.text import fold, listed, quoted
 
 
-class Choice(Section):
+class Choice(Shorthand):
     """A label with a description. A label that needs none is written as its name alone."""
 
     model_config = ConfigDict(extra="ignore", str_strip_whitespace=True)
@@ -24,11 +24,6 @@ class Choice(Section):
     """When the label applies. People and models both read it."""
     tooltip: str = ""
     """Read in place of `description`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _from_name(cls, value: Any) -> Any:
-        return {"name": value} if isinstance(value, str) else value
 
 
 class Schema(Section):
@@ -81,7 +76,7 @@ class Schema(Section):
 
     @cached_property
     def type(self) -> AnswerType:
-        """Only for an `annotation_type` that the engine knows."""
+        """The type of its answers. Raises KeyError for an `annotation_type` that the engine does not know."""
         kind = TYPES[self.annotation_type]
         if kind.multiple and self.max_selections == 1:
             kind = Classes

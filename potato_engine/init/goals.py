@@ -7,7 +7,7 @@ from typing import NamedTuple
 from potato_engine.errors import LabelError
 from potato_engine.init import names
 from potato_engine.init.guess import Columns, DataGuess
-from potato_engine.init.spelling import flow, scalar
+from potato_engine.init.template import flow, scalar
 from potato_engine.init.wishes import Goal, Wishes
 from potato_engine.text import fold
 
@@ -57,7 +57,7 @@ def contracts(goal: Goal, columns: Columns, guess: DataGuess, wishes: Wishes) ->
 
 
 def budget(goal: Goal, items: int) -> str:
-    """A cap would leave a data set unfinished."""
+    """The config's `budgets`. It is commented out for a data set, which a cap would leave unfinished."""
     most = min(items, _MOST_HUMAN_LABELS)
     line = f"budgets:\n  human_labels: {most}  # the most that people will be asked for"
     return "\n".join(f"# {each}" for each in line.splitlines()) if goal == "dataset" else line

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -12,11 +13,12 @@ from potato_engine.answers.spelling import loose
 from potato_engine.arrays import Floats
 from potato_engine.errors import LabelError
 from potato_engine.init import names
-from potato_engine.init.known_logs import Log
+from potato_engine.init.known_logs import Log, recognise
 from potato_engine.init.labels import Labels, labels_in, settle
 from potato_engine.init.names import words
 from potato_engine.init.wishes import NONE, Wishes
 from potato_engine.spelling import matching, name_key, suggest
+from potato_engine.tables.logs import is_batch_output
 from potato_engine.tables.nested import inner_columns, inner_names, known_names
 from potato_engine.tables.numbers import parse_numbers, rising_label
 from potato_engine.text import fold, listed, quoted
@@ -24,6 +26,7 @@ from potato_engine.text import fold, listed, quoted
 _PROSE = 20
 """The mean length from which a column is taken for text to read."""
 _SAMPLED = 500
+_REPLY = "response.body.choices.0.message.content"
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class SourceGuess:
     """Where a model's answers already are."""
 
     keys: dict[str, str]
-    """Those of the source in the config, `kind` first."""
+    """The source's keys in the config, `kind` first."""
     found_in: str
     confidence: str = NONE
 
@@ -76,7 +79,7 @@ class Columns:
         return [name for name in candidates if name in self.all]
 
     def id_key(self) -> str | None:
-        """A column called `id` is taken even with gaps or repeats, so that they are reported."""
+        """The column of ids. One called `id` is taken even with gaps or repeats, so that they are reported."""
         if self._wishes.id:
             return self.named(self._wishes.id, "--id")
         called = {name_key(name): name for name in reversed(self._frame.columns)}
@@ -87,9 +90,8 @@ class Columns:
         first = self._frame.columns[0]
         if not words(first) & (names.ANSWER | names.MACHINE | names.CONFIDENCE) and name_key(first) not in names.TEXT:
             likely += [] if self._frame[first].str.contains(r"\s|^-?\d+\.\d+$|^[\p{L}\p{P}]+$").any() else [first]
-        return next(
-            (n for n in self.having(likely) if not self.all[n].has_nulls() and self.all[n].is_unique().all()), None
-        )
+        whole = (name for name in self.having(likely) if not self.all[name].has_nulls())
+        return next((name for name in whole if self.all[name].is_unique().all()), None)
 
     def answers_and_labels(self, id_key: str | None) -> DataGuess:
         rest = {name: column for name, column in self.all.items() if name != id_key and name not in self._holders}
@@ -210,11 +212,11 @@ def _is_score(column: pl.Series) -> bool:
 
 
 def _probability_prefix(scores: list[str], labels: Labels) -> str | None:
-    first = labels.names[0] if len(labels.names) > 1 else None
-    prefixes = [name[: -len(first)] for name in scores if first and name.lower().endswith(first.lower())]
-    return (
-        next((each for each in prefixes if all(matching(each + label, scores) for label in labels.names)), None) or None
-    )
+    if len(labels.names) < 2:
+        return None
+    first = labels.names[0]
+    prefixes = [name[: -len(first)] for name in scores if name.lower().endswith(first.lower())]
+    return next((each for each in prefixes if all(matching(each + label, scores) for label in labels.names)), None)
 
 
 def _rises_with(answers: pl.Series, numbers: Floats, labels: Labels) -> str | None:
@@ -227,7 +229,7 @@ def _rises_with(answers: pl.Series, numbers: Floats, labels: Labels) -> str | No
 
 
 def _text_rank(column: pl.Series) -> tuple[bool, bool, bool, float] | None:
-    """None for a column that is no text to read."""
+    """How likely a column is to be the text to label, for sorting. None if it is no text to read."""
     found = words(column.name)
     length = int(column.str.len_bytes().cast(pl.Int64).sum()) / column.count()
     known = bool(found & (names.TEXT | names.INPUT | names.OUTPUT)) and not found & {"id", "type"}
@@ -248,7 +250,41 @@ def _tells(column: pl.Series, answers: pl.Series | None) -> bool:
         return False
     step = 1 + len(column) // _SAMPLED
     rows = pl.DataFrame({"text": column, "answer": answers}).gather_every(step).drop_nulls().rows()
-    said = sum(
-        bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", text, re.I * (len(answer) > 1))) for text, answer in rows
-    )
+    said = 0
+    for text, answer in rows:
+        flags = re.IGNORECASE if len(answer) > 1 else re.NOFLAG
+        said += bool(re.search(rf"(?<!\w){re.escape(answer)}(?!\w)", text, flags))
     return said > 0.8 * len(rows)
+
+
+def guess_file(frame: pl.DataFrame, path: Path, relative: str, wishes: Wishes) -> tuple[DataGuess, pl.Series]:
+    """Guess the source and labels in a file of answers, and give its ids. `relative` is its path in the config."""
+    keys = {"kind": "static", "predictions_file": relative}
+    if is_batch_output(frame.columns):
+        source = SourceGuess(keys, f"the replies in {path.name}", "their logprobs, or what they state")
+        return DataGuess(source=source, labels=_reply_labels(frame, path, wishes)), frame["custom_id"]
+    plain = [name for name in frame.columns if name.lower() == "label"]
+    columns = Columns(frame, recognise(frame), replace(wishes, id=None, answers=next(iter(plain), None)))
+    guess = columns.answers_and_labels(columns.id_key())
+    if not (guess.id_key and guess.source):
+        raise LabelError(f"{path.name} needs a column of ids and one of answers. Call them id and label.")
+    if guess.source.keys.keys() & {"probability_of", "probability_prefix"}:
+        raise LabelError(
+            f"{path.name} holds the probabilities of labels, which are read only in the data file. Join the two "
+            "files, or do without them: --confidence none."
+        )
+    keys = guess.source.keys | keys | {"id_column": guess.id_key}
+    source = SourceGuess(keys, f"{guess.source.found_in} in {path.name}", guess.source.confidence)
+    return DataGuess(source=source, labels=guess.labels), columns.all[guess.id_key]
+
+
+def _reply_labels(frame: pl.DataFrame, path: Path, wishes: Wishes) -> Labels:
+    if wishes.labels:
+        return Labels(tuple(wishes.labels))
+    for replies in inner_columns(frame, [_REPLY]):
+        keys = [name for name in inner_names(replies) if names.words(name[len(_REPLY) :]) & {*names.ANSWER, "answer"}]
+        said = next(iter(inner_columns(replies.to_frame(), keys)), replies).str.strip_chars(" \n.*\"'")
+        short = said.filter(said.str.contains(r"^\S+(?:;? \S+)?$"))
+        if len(short) >= 0.7 * replies.count() and (found := labels_in(short)).names:
+            return found
+    raise LabelError(f"The replies in {path.name} do not show which labels there are. Add them, as in --labels yes,no.")

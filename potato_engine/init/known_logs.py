@@ -11,18 +11,18 @@ from potato_engine.tables.nested import inner_names
 
 @dataclass(frozen=True)
 class Log:
-    """Each sequence holds candidates, of which the data may lack some."""
+    """The columns of one tool's log. Each sequence holds candidates, of which the data may lack some."""
 
     name: str
     ids: Sequence[str]
     shown: Sequence[str] = ()
     answers: Sequence[str] = ()
     systems: Sequence[str] = ()
-    """What tells the compared systems apart."""
+    """The columns that tell the compared systems apart."""
     case: str | None = None
-    """What is the same for each system's try at one problem."""
+    """The column that is the same for each system's try at one problem."""
     labels: Mapping[str, str] = field(default_factory=dict)
-    """The tool's own, with their meanings. The first two are offered even if the log has only one."""
+    """The tool's labels, with their meanings. The first two are offered even if the log has only one."""
     question: str | None = None
 
     @property

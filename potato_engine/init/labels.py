@@ -109,7 +109,8 @@ def settle(answers: pl.Series | None, people: Sequence[pl.Series], failed: pl.Se
     given, theirs = labels_in(answers) if answers is not None else Labels(), [labels_in(each) for each in people]
     multiple = any(each.multiple for each in (given, *theirs))
     if wishes.labels:
-        several = multiple and not set(map(fold, wishes.labels)).isdisjoint(map(fold, given.names or theirs[0].names))
+        seen = given.names or (theirs[0].names if theirs else ())
+        several = multiple and not (seen and set(map(fold, wishes.labels)).isdisjoint(map(fold, seen)))
         return Labels(tuple(wishes.labels), several)
     known = [name for each in theirs for name in each.names]
     if answers is None:

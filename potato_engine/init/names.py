@@ -23,7 +23,7 @@ def words(name: str) -> set[str]:
 
 
 def may_hold_labels(name: str) -> bool:
-    """Not so a column such as `annotator` or `judge_model`, which says who answered and not what."""
+    """Whether a column's name suggests labels. `annotator` or `judge_model` says who answered, and not what."""
     found = words(name)
     who = found & {"id", "name", "version"} or {"judge", "model"} <= found or name.lower() in _ROLES
     suited = found & {*ANSWER, *MACHINE, *HUMAN, "answer", "grade"} and not found & (REASONS | FAULTS)

@@ -1,13 +1,14 @@
 """The text of a first config."""
 
+import json
 import os
+import re
 import textwrap
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from potato_engine.init.guess import DataGuess
 from potato_engine.init.known_logs import Log
-from potato_engine.init.spelling import flow, scalar
 from potato_engine.init.wishes import Wishes
 from potato_engine.spelling import name_key
 
@@ -41,7 +42,7 @@ labeling_engine:
   # Where machine answers come from.
   sources:
     - id: model
-{_indented(_given(guess) if guess.source else _model(wishes), 6)}
+{_indented(_given(guess.source.keys) if guess.source else _model(wishes), 6)}
 
   # What to certify. People label a random sample without seeing the answers.
   contracts:
@@ -79,36 +80,25 @@ def _schema(guess: DataGuess, log: Log | None, wishes: Wishes) -> list[str]:
     labels = guess.labels
     if labels.bounds:
         low, high = labels.bounds
-        kind = "annotation_type: number"
-        return [
-            f"name: {name}",
-            kind,
-            question,
-            f"min_value: {low:.0f}  # as in the data; widen it if need be",
-            f"max_value: {high:.0f}",
-        ]
-    kind = (
-        "multiselect  # any number of labels an item"
-        if labels.multiple
-        else "radio  # one label an item; or likert, number, multiselect"
-    )
-    if len(labels.names) < 2:
-        choices = (
-            " "
-            + flow([*labels.names, f"not {labels.names[0]}"] if labels.names else _PLACEHOLDERS)
-            + "  # EDIT: your labels"
-        )
-    elif log and set(labels.names) <= log.labels.keys():
-        choices = "".join(f"\n  - {{name: {each}, description: {log.labels[each]}}}" for each in labels.names)
+        kind = "number"
+        keys = [f"min_value: {low:.0f}  # as in the data; widen it if need be", f"max_value: {high:.0f}"]
+    elif labels.multiple:
+        kind, keys = "multiselect  # any number of labels an item", _labels(labels.names, log, wishes)
     else:
-        choices = (
-            " " + flow(labels.names) + ("" if wishes.labels else "  # found in the data; add any that are missing")
-        )
-    return [f"name: {name}", f"annotation_type: {kind}", question, f"labels:{choices}"]
+        kind, keys = "radio  # one label an item; or likert, number, multiselect", _labels(labels.names, log, wishes)
+    return [f"name: {name}", f"annotation_type: {kind}", question, *keys]
 
 
-def _given(guess: DataGuess) -> list[str]:
-    keys = guess.source.keys if guess.source else {}
+def _labels(names: Sequence[str], log: Log | None, wishes: Wishes) -> list[str]:
+    if len(names) < 2:
+        return [f"labels: {flow([*names, f'not {names[0]}'] if names else _PLACEHOLDERS)}  # EDIT: your labels"]
+    if log and set(names) <= log.labels.keys():
+        return ["labels:", *(f"  - {{name: {each}, description: {log.labels[each]}}}" for each in names)]
+    note = "" if wishes.labels else "  # found in the data; add any that are missing"
+    return [f"labels: {flow(names)}{note}"]
+
+
+def _given(keys: dict[str, str]) -> list[str]:
     lines = [f"{key}: {scalar(value)}{_NOTES.get(value if key == 'kind' else key, '')}" for key, value in keys.items()]
     if keys["kind"] == "columns" and not keys.keys() & {"confidence_column", "probability_prefix"}:
         lines.append("# confidence_column: confidence  # any score where higher is surer")
@@ -131,3 +121,19 @@ def _model(wishes: Wishes) -> list[str]:
         "# api_key: ${MY_API_KEY}  # read from the environment",
         "# confidence: logprob  # or k_sample, verbalized; by default logprobs where the model gives them",
     ]
+
+
+def scalar(text: str) -> str:
+    """Text as YAML that reads back the same, inside brackets too."""
+    if re.fullmatch(r"\w[\w./-]*(?: [\w./-]+)*", text) and text.lower() != "null":
+        return text
+    return "".join(
+        each if each.isprintable() else f"\\U{ord(each):08x}" for each in json.dumps(text, ensure_ascii=False)
+    )
+
+
+def flow(texts: Sequence[str]) -> str:
+    """A YAML list in brackets, wrapped only between its entries."""
+    line = ", ".join(scalar(text).replace(" ", "\0") for text in texts)
+    lines = textwrap.wrap(line, 100, break_long_words=False, break_on_hyphens=False)
+    return "[" + "\n         ".join(lines).replace("\0", " ") + "]"

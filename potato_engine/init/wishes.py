@@ -17,7 +17,7 @@ GOALS: dict[Goal, str] = {
     "validate": "measure how well the model agrees with people",
 }
 NONE = "none"
-"""In place of a column's name."""
+"""Given in place of a column's name, to say that there is no such column."""
 
 Ask = Callable[[str, Mapping[str, str]], str]
 """Puts a question, with each option's description, and returns the option that was chosen."""

@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,8 +12,7 @@ import polars as pl
 from potato_engine.config.model import is_encoding
 from potato_engine.errors import LabelError
 from potato_engine.init import goals
-from potato_engine.init.answer_file import guess_file
-from potato_engine.init.guess import Columns, DataGuess
+from potato_engine.init.guess import Columns, DataGuess, guess_file
 from potato_engine.init.known_logs import recognise
 from potato_engine.init.template import config_text
 from potato_engine.init.wishes import GOALS, NONE, Goal, Wishes
@@ -43,7 +42,8 @@ def write_starter(data: Sequence[Path], out: Path, wishes: Wishes) -> str:
         ids = columns.all.get(guess.id_key, pl.Series([None] * len(table), dtype=pl.String))
         Pool.from_frame(ids.alias(guess.id_key).to_frame(), guess.id_key, (), table.place)
     else:
-        data = [_copy_with_ids(table.frame, data[0], columns.all[guess.shown[0]] if guess.shown else None)]
+        texts = columns.all[guess.shown[0]] if guess.shown else [None] * len(table)
+        data = [_copy_with_ids(table.frame, data[0], texts)]
         guess, wishes = replace(guess, id_key="id"), replace(wishes, encoding="utf-8", records="")
         lines.append(f"No column names each item once, so {data[0]} is a copy with ids. The config reads that.")
     files = [_relative(each, out) for each in data]
@@ -89,9 +89,8 @@ def _guess(table: Table, data: Path, out: Path, wishes: Wishes) -> tuple[Columns
     if file:
         answers = frame if file == data else _read([file], "utf-8").frame
         found, ids = guess_file(answers, file, _relative(file, out), wishes)
-        guess = replace(
-            guess, id_key=_answered(columns, guess.id_key, ids, file), source=found.source, labels=found.labels
-        )
+        id_key = _answered(columns, guess.id_key, ids, file)
+        guess = replace(guess, id_key=id_key, source=found.source, labels=found.labels)
     guess = columns.with_texts(guess)
     if not guess.shown and not guess.source:
         raise LabelError(
@@ -129,18 +128,18 @@ def _refuse_existing(path: Path, remedy: str) -> None:
         raise LabelError(f"{path} already exists, and is left as it is. {remedy}")
 
 
-def _copy_with_ids(frame: pl.DataFrame, data: Path, texts: pl.Series | None) -> Path:
-    """Ids are hashes: row numbers would show people the model's ranking if the file is sorted by it."""
+def _copy_with_ids(frame: pl.DataFrame, data: Path, texts: Iterable[str | None]) -> Path:
+    """Write a copy of the data with hashes for ids. Row numbers could show people the model's ranking."""
     plain = Path("items.csv") if is_pattern(data) else data
     plain = plain.with_suffix("") if plain.suffix.lower() == ".gz" else plain
-    suffix = (
-        plain.suffix if plain.suffix.lower() in WRITERS else ".csv" if plain.suffix.lower() == ".txt" else ".parquet"
-    )
+    suffix = plain.suffix
+    if suffix.lower() not in WRITERS:
+        suffix = ".csv" if suffix.lower() == ".txt" else ".parquet"
     copy = plain.parent / f"{plain.stem or 'items'}-with-ids{suffix}"
     _refuse_existing(copy, "Run `label init` on that file, or remove it.")
     uses: Counter[str | None] = Counter()
     ids = []
-    for text in [None] * frame.height if texts is None else texts:
+    for text in texts:
         uses[text] += 1
         ids.append("i" + hashlib.sha256(f"{uses[text]} {text}".encode()).hexdigest()[:15])
     write_table(pl.DataFrame([pl.Series("id", ids), *frame.rename({"id": "original_id"}, strict=False)]), copy)

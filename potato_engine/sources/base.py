@@ -20,7 +20,7 @@ class PositionBias(NamedTuple):
     pairs: int
     consistent: int
     first: int
-    """It favoured whichever came first, both times."""
+    """The pairs in which it favoured whichever came first, both times."""
     second: int
 
 
@@ -63,7 +63,7 @@ class Source(ABC):
 
     @property
     def parts(self) -> tuple["Source", ...]:
-        """Those that are each asked about every item under its name."""
+        """The sources that are asked in this one's name: itself, or one for each order of a swapped judge."""
         return (self,)
 
     def files(self, pool: Pool) -> list[Path]:

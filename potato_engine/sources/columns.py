@@ -62,7 +62,7 @@ class ColumnsSource(Source):
         return given_answers(label, confidence, failures, probabilities)
 
     def _warn_of_a_probability(self, column: str, question: Question, code: int | None) -> None:
-        """The claims hold with any score, but this one puts the surest answers of one label last."""
+        """Warn of a score that ranks one label's surest answers last. The claims still hold, but less is kept."""
         if code is not None and not self._warned:
             self._warned, label = True, quoted(question.labels[code])
             _log.warning(
@@ -73,7 +73,7 @@ class ColumnsSource(Source):
 
 
 def _probabilities(pool: Pool, question: Question, prefix: str) -> Floats:
-    """Rows that sum to 1, or hold NaN throughout."""
+    """Each label's probability, from the columns with this prefix. A row sums to 1, or holds NaN throughout."""
     if not question.labels:
         raise LabelError(f"{quoted(question.schema)} is a number, so it has no probabilities. Use label_column.")
     names = [question.option] if question.option else question.labels

@@ -28,7 +28,7 @@ from potato_engine.text import quoted
 
 ENTRY_POINTS = "potato_engine.sources"
 _FIRST_ITEMS = 20
-"""If the function raises on all of these, the fault is its own and not theirs."""
+"""A function that raises on so many items at its start is itself at fault, and stops the run."""
 _SAVE_SECONDS = 0.2
 _HASHED = ("name", "schema", "description", "scale", "labels", "hints", "bounds", "option")
 """The fields of a question that stored answers are filed under. Adding one would have them all asked for again."""
@@ -147,7 +147,7 @@ def _describe(error: Exception) -> str:
 
 
 def _read(item: Item, result: Any, question: Question) -> Call:
-    """A label, a label and its confidence, a probability for each label, or None."""
+    """The call for a function's result: a label, a label and its confidence, each label's probability, or None."""
     confidence, vector = None, None
     label = result
     if isinstance(result, Mapping):

@@ -48,7 +48,8 @@ def given_answers(
         score = confidence = np.where(answered & np.isfinite(confidence), confidence, np.nan)
     failures = {**failures, "no confidence": int((answered & np.isnan(score)).sum())}
     digest = hashlib.sha256()
-    for values in (label, score) if probabilities is None else (label, score, probabilities):
+    hashed = (label, score) if probabilities is None else (label, score, probabilities)
+    for values in hashed:
         # NaN and zero each have several bit patterns.
         digest.update(np.where(np.isnan(values), np.inf, values + 0.0).astype("<f8", order="C", copy=False).data)
     return Answers(

@@ -14,7 +14,7 @@ import polars as pl
 from xxhash import xxh3_64_intdigest
 
 from potato_engine.answers.question import Question
-from potato_engine.arrays import Ints, Mask
+from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.model import Config
 from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
@@ -64,13 +64,13 @@ class AnswerIndex:
         self.asked: Mask = np.zeros(len(self.keys), dtype=np.bool_)
         self.failure = np.zeros(len(self.keys), dtype=np.int32)
         self.reasons: dict[str | None, int] = {None: 0}
-        self.probabilities: np.ndarray[Any, np.dtype[np.float64]] | None = None
+        self.probabilities: Floats | None = None
         self.revisions = 0
         """How often a later call has changed an item's label or score."""
         self.has_worked = False
         """Whether any call under the recipe, about this pool or another, gave a usable answer."""
         self.dearest = 0.0
-        """The most that one of them cost."""
+        """The most that one call under the recipe cost."""
         self._labels = labels
         self._last = 0
 
@@ -107,7 +107,7 @@ class AnswerIndex:
                     self.probabilities[at] = np.nan if spread is None else spread[now]
 
     def missing(self, rows: Ints, retry_failed: bool) -> Ints:
-        """Those of the rows that need a call, in their order, and one for each distinct item."""
+        """The rows that still need a call, in the order given, with one for each distinct item."""
         wanted = ~self.asked | (self.failure > 0) if retry_failed else ~self.asked
         rows = rows[wanted[self.slots[rows]]]
         return rows[np.sort(np.unique(self.slots[rows], return_index=True)[1])]
@@ -168,7 +168,7 @@ class RecordedSource(Source):
         self.config = config
         self.store = store
         self.reads: Callable[[tuple[str, ...]], tuple[str, ...]] = tuple
-        """From a recipe's columns to `Job.reads`."""
+        """Gives the columns that are read in place of a recipe's. A swapped judge exchanges two."""
         self._jobs: dict[Question, Job] = {}
 
     def problem(self, cause: str) -> LabelError:
@@ -195,9 +195,8 @@ class RecordedSource(Source):
             version = {**recipe.version, "prompt": recipe.digest}
             if attached is not None or not set(recipe.columns) <= set(pool.shown):
                 version["inputs"] = hashlib.sha256(keys.astype("<i8").data).hexdigest()
-            job = Job(
-                self.name, question, pool, recipe, AnswerIndex(keys, len(question.labels)), self.store, version, reads
-            )
+            index = AnswerIndex(keys, len(question.labels))
+            job = Job(self.name, question, pool, recipe, index, self.store, version, reads)
             self._jobs[question] = job
         return self.caught_up(job)
 

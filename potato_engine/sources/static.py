@@ -11,11 +11,14 @@ from potato_engine.answers.question import Question
 from potato_engine.config.model import Config
 from potato_engine.config.schemas import Schema
 from potato_engine.config.sources.given import StaticSettings
+from potato_engine.config.sources.kinds import Confidence
 from potato_engine.errors import LabelError
 from potato_engine.patterns import matches
 from potato_engine.sources.base import Answers, Source
-from potato_engine.sources.batch_output import read_replies
 from potato_engine.sources.given import given_answers, parse_labels
+from potato_engine.sources.llm.read.reading import NOT_A_LABEL, Reader
+from potato_engine.sources.llm.read.replies import decode
+from potato_engine.sources.llm.read.vocabulary import Vocabulary
 from potato_engine.spelling import suggest
 from potato_engine.tables.cells import from_values
 from potato_engine.tables.logs import is_batch_output
@@ -69,7 +72,7 @@ class StaticSource(Source):
                         f"several schemas. Add schemas: [{next(iter(self._schemas))}]."
                     )
                 (schema,) = self._schemas.values()
-                frame = frame.with_columns(read_replies(frame["response"], schema, settings.label_column))
+                frame = frame.with_columns(_read_replies(frame["response"], schema, settings.label_column))
         needed = {"id": True, "label": True, "schema": several, "confidence": bool(settings.confidence_column)}
         for key in filter(needed.get, needed):
             if names[key] not in frame.columns:
@@ -116,3 +119,38 @@ class StaticSource(Source):
         elif len(self._schemas) > 1:
             return None, None
         return (value.get("label"), value.get("confidence")) if isinstance(value, dict) else (value, None)
+
+
+class _BatchResponse(msgspec.Struct, gc=False):
+    status_code: int | None = 200
+    body: msgspec.Raw = msgspec.Raw()
+
+
+def _read_replies(responses: pl.Series, schema: Schema, name: str) -> list[pl.Series]:
+    """The answers, called `name`, and the confidences in the output of a batch that the user ran.
+
+    Each reply is read as an `llm` source would read it: by its logprobs, or else by the confidence that it states.
+    One that gives no label stays as it is.
+    """
+    question = schema.questions[0]
+    vocabulary = Vocabulary(question, codes=False)
+    measured, stated = (Reader(vocabulary, method, Confidence()) for method in ("logprob", "verbalized"))
+
+    def read(cell: str | None) -> tuple[str | None, float | None]:
+        try:
+            response = msgspec.json.decode(cell or "", type=_BatchResponse)
+        except ValueError:
+            return None, None
+        reply = decode(bytes(response.body)) if response.status_code == 200 else None
+        if reply is None:
+            return None, None
+        choice = reply.choices[0]
+        if schema.multiple:
+            return (choice.text if choice.finish_reason != "length" else None) or None, None
+        answer = (measured if choice.tokens else stated).read([reply])
+        if answer.label is None:
+            return (choice.text or None) if answer.failure == NOT_A_LABEL else None, None
+        return question.type.decode(answer.label), answer.confidence
+
+    labels, confidences = zip(*map(read, responses), strict=True)
+    return [pl.Series(name, labels, pl.String), pl.Series("confidence", confidences, pl.Float64).cast(pl.String)]

@@ -8,7 +8,7 @@ import numpy as np
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.sources.swap import SwapOrder
-from potato_engine.sources.base import Answers, PositionBias, Progress, Source
+from potato_engine.sources.base import RETRIED, Answers, PositionBias, Progress, Source
 from potato_engine.sources.recorded import RecordedSource
 from potato_engine.tables.pool import Pool
 
@@ -58,9 +58,8 @@ class SwappedSource(Source):
         mildness = np.full(len(mirror), len(sides))
         mildness[firsts] = mildness[seconds] = np.arange(len(sides))
         label = (chances + 1e-12 * mildness).argmax(axis=1)
-        level = np.isclose(chances[np.arange(len(label)), mirror[label]], chances.max(axis=1)) & (
-            mirror[label] != label
-        )
+        opposite = mirror[label]
+        level = np.isclose(chances[np.arange(len(label)), opposite], chances.max(axis=1)) & (opposite != label)
         if len(neutral := np.flatnonzero(mirror == np.arange(len(mirror)))):
             label = np.where(first | second | level, neutral[chances[:, neutral].argmax(axis=1)], label)
         known = both & (~level | bool(len(neutral)))
@@ -70,7 +69,7 @@ class SwappedSource(Source):
         if undecided := int((both & ~known).sum()):
             failures["the two orders disagree"] = undecided
         pairs = "; ".join(" ↔ ".join(pair) for pair in [columns, *(map(question.type.decode, each) for each in sides)])
-        retried = {"retried swapped answers": n} if (n := backward.version.get("retried answers")) else {}
+        retried = {"retried swapped answers": n} if (n := backward.version.get(RETRIED)) else {}
         return replace(
             forward,
             label=np.where(known, label, np.nan),
@@ -85,12 +84,10 @@ class SwappedSource(Source):
 
 
 def _chances(answers: Answers, labels: int) -> Floats:
-    """Its probabilities, or else its confidence in its answer with the rest spread evenly."""
+    """Each label's probability: the source's own, or else its confidence in its answer with the rest spread evenly."""
     # An answer stays the likeliest label, however little confidence came with it.
     sure = np.clip(np.nan_to_num(answers.confidence, nan=1), 1.01 / labels, 1)[:, None]
     stated = np.where(answers.label[:, None] == np.arange(labels), sure, (1 - sure) / (labels - 1))
-    return (
-        stated
-        if answers.probabilities is None
-        else np.where(np.isnan(answers.probabilities), stated, answers.probabilities)
-    )
+    if answers.probabilities is None:
+        return stated
+    return np.where(np.isnan(answers.probabilities), stated, answers.probabilities)

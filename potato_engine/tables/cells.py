@@ -20,7 +20,7 @@ _SIGN_OR_NUMBER = "^'+(?:[+-]+|[=@]|[+-][0-9.,]+(?:[eE][+-]?[0-9]+)?%?)$"
 
 
 def _plain(value: Any) -> Any:
-    """NumPy's and pandas's values, as a data frame holds them."""
+    """A NumPy or pandas value as one that JSON can hold."""
     if hasattr(value, "tolist"):
         return value.tolist()
     if hasattr(value, "isoformat"):
@@ -111,7 +111,7 @@ def _canonical_json(text: str) -> str:
 
 
 def _bare(value: Any) -> Any:
-    """Parquet gives every record of a column the same keys, and every number under a key the same type."""
+    """A value without null keys or a trailing `.0`, which Parquet adds to give a column's records one shape."""
     if isinstance(value, dict):
         return {key: _bare(each) for key, each in value.items() if each is not None}
     if isinstance(value, list):

@@ -26,7 +26,7 @@ def read_arrow(path: Path, reading: Reading) -> Table:
 
 
 def read_saved_dataset(folder: Path, reading: Reading) -> Table:
-    """Class labels, which are stored as numbers, get their names."""
+    """Read a saved data set. Class labels, which are stored as numbers, get their names."""
     with _whole(folder, "saved data set"):
         if splits := _listed_in(folder / "dataset_dict.json", "splits"):
             if len(splits) > 1:
@@ -50,7 +50,7 @@ def _listed_in(path: Path, key: str) -> Any:
 
 
 def _named(column: pl.Series, feature: Any) -> pl.Series:
-    """-1 is no label."""
+    """A column with the names of its class labels in place of their numbers. -1 is no label."""
     is_list = isinstance(column.dtype, pl.List | pl.Array)
     if is_list:
         feature = at(feature, ["feature"]) or at(feature, ["0"])
@@ -61,7 +61,7 @@ def _named(column: pl.Series, feature: Any) -> pl.Series:
 
 
 def _arrow(path: Path) -> pl.DataFrame:
-    """The file form, or the stream form, which does not state its length."""
+    """Read Arrow's file form, or its stream form, which does not state its length."""
     with path.open("rb") as file:
         is_stream = file.read(6) != b"ARROW1"
     if not is_stream:

@@ -51,7 +51,7 @@ def _nameless(folder: Path) -> IO[bytes]:
 
 
 def _name(file: IO[bytes], draft: Path) -> None:
-    """Linux can give an open file a name. Elsewhere, and on a network file system, it is copied."""
+    """Give an open file a name, as Linux can. Elsewhere, and on a network file system, it is copied."""
     file.flush()
     os.fsync(file.fileno())
     try:
@@ -66,7 +66,7 @@ def _name(file: IO[bytes], draft: Path) -> None:
 
 
 def _sweep(folder: Path) -> None:
-    """A process that was killed between naming its draft and moving it has left the draft."""
+    """Remove the drafts of processes that were killed between naming one and moving it."""
     for draft in folder.glob(f"{_DRAFTS}*"):
         with suppress(OSError):
             if time.time() - draft.stat().st_mtime > _ABANDONED_SECONDS:

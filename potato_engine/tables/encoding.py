@@ -53,7 +53,8 @@ def open_text(path: Path, encoding: str) -> Iterator[TextIO]:
         if "\0" in start:
             raise UnicodeError
         with _opened(path, encoding) as file:
-            file.read(start.startswith("\ufeff"))
+            if start.startswith("\ufeff"):
+                file.read(1)
             yield file
     except UnicodeError:
         # No encoding is suggested: several would accept the bytes, and all but one would garble them.

@@ -12,7 +12,7 @@ from potato_engine.tables.records import records_table
 from potato_engine.tables.table import Reading, Table, by_record
 
 _HEADS = ("header.json", "_journal/start.json")
-"""A run that was cut short has only the second."""
+"""The files that describe the run. One that was cut short has only the second."""
 
 
 def read_eval(path: Path, reading: Reading) -> Table:

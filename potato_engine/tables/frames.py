@@ -18,7 +18,7 @@ _NAME = Path("The data frame")
 
 
 def frame_table(data: object) -> Table:
-    """Cells are spelled as they would be if the frame were saved as Parquet and read."""
+    """A frame as a table, with its cells spelled as if it were saved as Parquet and read."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     try:
@@ -35,7 +35,7 @@ def frame_table(data: object) -> Table:
 
 
 def _pandas_columns(frame: Any) -> list[pl.Series]:
-    """`pl.from_pandas` would need pyarrow, and refuses a column of mixed types. A named index is a column."""
+    """The columns and any named index, as text. `pl.from_pandas` needs pyarrow, and refuses mixed types."""
     limits.check_shape(_NAME, *frame.shape)
     levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
     columns: dict[str, pl.Series] = {}

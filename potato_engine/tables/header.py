@@ -72,9 +72,9 @@ def count_subheaders(frame: pl.DataFrame) -> int:
     for count, row in enumerate(rows, start=1):
         if 2 * sum((cell or "").startswith('{"ImportId"') for cell in row) > len(row):
             return count
-    cells = {
-        name_key(name): name_key(cell or "") for name, cell in zip(frame.columns, rows[0] if rows else (), strict=False)
-    }
+    if not rows:
+        return 0
+    cells = {name_key(name): name_key(cell or "") for name, cell in zip(frame.columns, rows[0], strict=True)}
     repeated = any(cells.get(name) == name for name in _SURVEY_COLUMNS)
     options = cells.get("respondentid") == "" and not {"response", "openendedresponse"}.isdisjoint(cells.values())
     return int(repeated or options)

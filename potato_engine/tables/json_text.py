@@ -11,7 +11,7 @@ from typing import Any
 
 _DECODER = json.JSONDecoder(strict=False)
 _HALF_CHARACTER = re.compile(r"\\(?:(\\|u[dD][89abAB]..\\u[dD][c-fC-F]..)|u[dD][89a-fA-F]..)")
-"""The group holds what only looks like one: an escaped backslash, or both halves."""
+"""An escape for half a character. The group holds what only looks so: an escaped backslash, or both halves."""
 _SURROGATE = re.compile(r"\\u[dD]")
 _SPACE = re.compile(r"[ \t\r\n]*")
 _END_OF_RECORD = re.compile(r"\}(?=[ \t\r\n]*,[ \t\r\n]*\{)")
@@ -19,12 +19,12 @@ _RUN = 2**18
 
 
 def _whole_characters(text: str) -> str:
-    """Python's json writes half of an emoji where a text was cut short."""
+    """Replace each half of an emoji, which Python's json writes where a text was cut short, with `?`."""
     return _HALF_CHARACTER.sub(lambda found: found[0] if found[1] else "?", text) if _SURROGATE.search(text) else text
 
 
 def decode(text: str) -> Any:
-    """Raises ValueError, or RecursionError for deep nesting."""
+    """The value of a JSON text. Raises ValueError, or RecursionError for deep nesting."""
     return _DECODER.decode(_whole_characters(text))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from potato_engine.errors import LabelError
 
 FILE_BYTES = 8 * 2**30
-"""A file, and also the text of all its cells."""
+"""The size of a file, and also of the text of all its cells."""
 CELL_BYTES = 16 * 2**20
 COLUMNS = 2_000
 ROWS = 20_000_000
@@ -18,12 +18,12 @@ WORKBOOK_BYTES = 2**29
 """An xlsx file once unzipped, and also its cells once laid out."""
 FREE_BYTES = 4 * 2**20
 UNPACKED_PER_BYTE = 300
-"""Beyond `FREE_BYTES`, for a `.gz` or `.eval` file. Text seldom compresses to under a fiftieth."""
+"""What each byte of a `.gz` or `.eval` file may unpack to, beyond `FREE_BYTES`. Text seldom reaches 50."""
 TITLE_ROWS = 50
 """Rows above the header."""
 FREE_CELLS = 5_000_000
 CELLS_PER_BYTE = 4
-"""Beyond `FREE_CELLS`. An empty cell takes memory but may take no room in the file."""
+"""The cells that each byte may give, beyond `FREE_CELLS`. An empty cell takes memory, but may take no bytes."""
 
 
 def too_deep(path: Path) -> LabelError:

@@ -11,7 +11,7 @@ _ATTACHED = "attachment://"
 
 
 def is_batch_output(columns: Collection[str]) -> bool:
-    """Of OpenAI's Batch API, or of `vllm run-batch`."""
+    """Whether these are the columns of the output of OpenAI's Batch API, or of `vllm run-batch`."""
     return "custom_id" in columns and "response" in columns
 
 
@@ -35,7 +35,7 @@ def inspect_sample(sample: Any, head: Mapping[str, Any]) -> Any:
 
 
 def _attached(value: Any, attachments: Mapping[str, Any]) -> Any:
-    """Inspect stores each image once, and refers to it."""
+    """A value with its attachments filled in. Inspect stores each image once, and refers to it."""
     if isinstance(value, str):
         return attachments.get(value.removeprefix(_ATTACHED), value) if value.startswith(_ATTACHED) else value
     if isinstance(value, dict):

@@ -144,9 +144,8 @@ class Pool:
         picked = pl.Series(rows, dtype=pl.Int64)
         columns = [canonical(self.hashed(name, picked)).to_list() for name in self.shown]
         lists = map(", ".join, zip(*(map(encode_basestring_ascii, cells) for cells in columns), strict=True))
-        return [
-            hashlib.sha256(f"[{each}]".encode()).hexdigest()[:32] for each in (lists if columns else [""] * len(rows))
-        ]
+        texts = lists if columns else [""] * len(rows)
+        return [hashlib.sha256(f"[{each}]".encode()).hexdigest()[:32] for each in texts]
 
     @cached_property
     def all_contents(self) -> pl.Series:
@@ -174,7 +173,7 @@ class Pool:
 
 
 def _column_digest(column: pl.Series, prepare: Callable[[pl.Series], pl.Series]) -> bytes:
-    """The cells' lengths are hashed too, so that text cannot move from one cell to the next unnoticed."""
+    """A hash of a column's text and of its cells' lengths, so that text cannot move between cells unnoticed."""
     lengths, text = hashlib.sha256(), hashlib.sha256()
     step = 1 + _DIGEST_BYTES * len(column) // (1 + int((column.str.len_bytes().fill_null(0).cast(pl.Int64) + 16).sum()))
     for start in range(0, len(column), step):
@@ -217,11 +216,12 @@ def load_pool(
         _check_columns(table, [keys.id_key, *shown], config)
         _check_last_row(table, keys.id_key)
     hashes_apostrophes = False
-    for index, table in enumerate(tables if format_1 else ()):
-        if READERS.get(table.path.suffix.lower()) is read_delimited:
-            tables[index] = replace(table, frame=table.frame.with_columns(unescaped(table.frame[keys.id_key])))
-        else:
-            hashes_apostrophes |= any(not unescaped(column).equals(column) for column in table.frame)
+    if format_1:
+        for index, table in enumerate(tables):
+            if READERS.get(table.path.suffix.lower()) is read_delimited:
+                tables[index] = replace(table, frame=table.frame.with_columns(unescaped(table.frame[keys.id_key])))
+            else:
+                hashes_apostrophes |= any(not unescaped(column).equals(column) for column in table.frame)
     whole = joined(config.path, tables)
     frame = whole.frame
     if config.task_dir is not None and not format_1:
@@ -232,14 +232,14 @@ def load_pool(
 
 
 def _like(path: Path, config: Config) -> DataFile:
-    """Another file is read as the config's first of that format is. Failing that, it shares the first's encoding."""
+    """How to read a file that the config does not name: as its first of that format, or in its first's encoding."""
     same = [each for each in config.data_files if text_suffix(each.path) == text_suffix(path)]
     encoding = next((each.encoding for each in (*same, *config.data_files)), "utf-8")
     return DataFile(path=path, records=same[0].records if same else "", encoding=encoding)
 
 
 def _media_as_paths(column: pl.Series, config: Config) -> pl.Series:
-    """`/media/a.png` is the address at which Potato's server shows a file of its media folder."""
+    """Turn addresses of Potato's server, such as `/media/a.png`, into paths in its media folder."""
     if column.name == config.item_properties.id_key or not column.str.starts_with("/media/").any():
         return column
     folder = config.media_directory.rstrip("/").replace("$", "$$")
@@ -247,7 +247,7 @@ def _media_as_paths(column: pl.Series, config: Config) -> pl.Series:
 
 
 def _check_last_row(table: Table, id_key: str) -> None:
-    """A total or a footnote must not become an item."""
+    """Refuse a last row that looks like a total or a footnote."""
     last = len(table) - 1
     if not last or None not in table.frame.row(last):
         return

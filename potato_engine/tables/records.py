@@ -23,7 +23,7 @@ _SHAPE = 'Write a list of records, as in [{"id": "a", "text": "…"}], or one re
 
 
 def read_json(path: Path, reading: Reading) -> Table:
-    """Either suffix may hold either form: a record on each line, or one document."""
+    """Read a record on each line, or one document. Any suffix may hold either form."""
     with open_text(path, reading.encoding) as file:
         has_lines = _has_lines(file.read(_FIRST_LINE), path)
     steps = reading.records.split(".") if reading.records else []
@@ -63,7 +63,7 @@ def records_table(
     size: Callable[[], int],
     misfit: str = " is not a mapping",
 ) -> Table:
-    """`size` gives the bytes that have been read so far."""
+    """A table of these records. `size` gives the bytes that have been read so far."""
     parts: list[pl.DataFrame] = []
     names: dict[str, None] = {}
     rows = 0
@@ -90,25 +90,26 @@ def _invalid(path: Path, error: ValueError, line: int = 1) -> LabelError:
 
 
 def _lines(file: TextIO, path: Path) -> Iterator[list[Any]]:
-    """A block's lines are decoded as one list, which takes half the time. A blank line is an empty record."""
+    """Decode each block's lines as one list, which takes far less time. A blank line is an empty record."""
     first = 1
     for block in blocks(file, path):
         lines = [line.strip() or "{}" for line in block.removesuffix("\n").split("\n")]
         try:
             records = decode(f"[{','.join(lines)}]")
-        except (ValueError, RecursionError):
-            records = []
-        if len(records) != len(lines):
-            records = [_line(text, path, line) for line, text in enumerate(lines, start=first)]
+            if len(records) != len(lines):
+                raise ValueError
+        except ValueError:
+            raise next(_faulty_lines(lines, path, first)) from None
         first += len(lines)
         yield records
 
 
-def _line(text: str, path: Path, line: int) -> Any:
-    try:
-        return decode(text)
-    except ValueError as error:
-        raise _invalid(path, error, line) from None
+def _faulty_lines(lines: list[str], path: Path, first: int) -> Iterator[LabelError]:
+    for line, text in enumerate(lines, start=first):
+        try:
+            decode(text)
+        except ValueError as error:
+            yield _invalid(path, error, line)
 
 
 def _document(cursor: Cursor, path: Path, steps: Sequence[str], expect: Sequence[str]) -> Iterator[Iterator[Any]]:
@@ -129,8 +130,8 @@ def _document(cursor: Cursor, path: Path, steps: Sequence[str], expect: Sequence
                 head[key] = cursor.value()
         # A log whose keys were put in another order is known only now.
         if logs.is_inspect(head):
-            samples = head.get("samples")
-            yield (logs.inspect_sample(each, head) for each in (samples if isinstance(samples, list) else ()))
+            if isinstance(samples := head.get("samples"), list):
+                yield (logs.inspect_sample(each, head) for each in samples)
         elif "evalId" in head and isinstance(results := at(head, ["results", "results"]), list):
             yield iter(results)
         elif not is_log:

@@ -14,7 +14,7 @@ class Reading:
     """What is known of a file before it is read."""
 
     expect: Sequence[str] = ()
-    """Columns that it may have."""
+    """The columns that the file may have."""
     encoding: str = "utf-8"
     records: str = ""
     """The dotted path to the list of records in JSON."""

@@ -53,6 +53,6 @@ def read_workbook(path: Path, reading: Reading) -> Table:
 
 
 def _in_full(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """fastexcel rounds a number to nine decimals when it gives it as text, which would tie the surest answers."""
+    """A column with its numbers in full. As text, fastexcel rounds to nine decimals, which ties the surest answers."""
     rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False) & numbers.is_finite()
     return numbers.cast(pl.String).zip_with(rounded, text).rename(text.name)

@@ -11,8 +11,7 @@ import polars as pl
 
 from potato_engine.errors import LabelError
 from potato_engine.tables.cells import as_text
-from potato_engine.tables.drafts import replacing as replacing
-from potato_engine.tables.drafts import unwritable
+from potato_engine.tables.drafts import replacing, unwritable
 from potato_engine.text import listed, quoted
 
 XLSX_ROWS = 1_048_575

@@ -153,6 +153,11 @@ def test_several_labels_in_a_cell_make_a_multiselect(init, cells, labels, multip
     assert (schema.choices, schema.multiple) == (labels, multiple)
 
 
+def test_answers_that_are_all_empty_lists_make_a_multiselect_of_the_labels_given(init):
+    (schema,) = init(ITEMS | {"tags": ["[]"] * 40}, "--answers", "tags", "--labels", "price,size").schemas
+    assert (schema.choices, schema.multiple) == (("price", "size"), True)
+
+
 def test_a_judged_response_is_shown_with_its_prompt_but_the_judges_own_reply_is_not(init):
     replies = ["On balance I would say yes.", "On balance I would say no."] * 20
     columns = {"id": range(40), "prompt": PROSE, "model": ["m"] * 40, "model_response": PROSE, "raw_output": replies}

@@ -1,12 +1,12 @@
 """The keys of a `cmle` contract."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from potato_engine.answers.question import Question
-from potato_engine.config.base import Section
+from potato_engine.config.base import Shorthand
 from potato_engine.config.contracts.rates import Rate, choices
 from potato_engine.text import quoted
 
@@ -26,7 +26,7 @@ def counted(text: str) -> tuple[int, int]:
     return int(found[1]), int(found[2]) - int(found[1])
 
 
-class Transfer(Section):
+class Transfer(Shorthand):
     """Another set that both people and this judge have labelled."""
 
     file: str
@@ -71,13 +71,6 @@ class Cmle(Rate):
             counted(given)
         return given
 
-    @model_validator(mode="before")
-    @classmethod
-    def _a_path_is_a_transfer(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and isinstance(keys.get("transfer"), str):
-            return {**keys, "transfer": {"file": keys["transfer"]}}
-        return keys
-
     @model_validator(mode="after")
     def _bounds_make_sense(self) -> Self:
         if self.transfer and (self.tpr is not None or self.fpr is not None):
@@ -88,7 +81,6 @@ class Cmle(Rate):
         return self
 
     def check(self, question: Question) -> None:
-        """Raise ValueError if these keys do not fit the schema."""
         if not question.labels:
             raise ValueError(f'"{question.name}" is a number and has no failure rate. Use kind: ppi for its mean.')
         if not self.codes(question):

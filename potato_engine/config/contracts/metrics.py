@@ -23,14 +23,10 @@ PER_CLASS = ("precision", "recall", "f1")
 DIFFERENCE = "_difference"
 
 
-def _text_keys(value: Any) -> Any:
-    return {str(name): each for name, each in value.items()} if isinstance(value, dict) else value
-
-
 def _by_figure(value: Any) -> Any:
     if not isinstance(value, dict):
         raise ValueError("a gate names its figure, as in {accuracy: 0.8} or {recall: {fail: 0.9}}.")
-    return {str(name): _text_keys(each) for name, each in value.items()}
+    return value
 
 
 Limits = Annotated[dict[str, float | dict[str, float]], BeforeValidator(_by_figure)]
@@ -66,7 +62,7 @@ class Metrics(ContractSettings):
 
     @model_serializer(mode="wrap")
     def _with_gated(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> dict[str, Any]:
-        """A gate's value may change on the same labels. A figure picked with them in view needs a new sample."""
+        """Add which figures are gated. A gate's value may change on the same labels, but not its figure."""
         gated = sorted(f"{limit.figure} {limit.of or ''} {limit.side}" for limit in self.limits())
         return dict(dump(self)) | ({"gated": gated} if gated and info.include is None else {})
 
@@ -114,13 +110,14 @@ class Metrics(ContractSettings):
                 raise ValueError(f"{side}: {figure} takes one number, as in {figure}: {value:g}.")
             signed = figure in ("kappa", "correlation") or figure.endswith(DIFFERENCE)
             most = question.type.rating_bounds[1] - question.type.rating_bounds[0] if figure.startswith("mae") else 1
-            if not -most * signed <= value <= most:
+            least = -most if signed else 0
+            if not least <= value <= most:
                 hint = f" For {value:g}%, write {value / 100:g}." if most == 1 < value <= 100 else ""
-                raise ValueError(f"{side}: {figure} lies between {-most * signed:g} and {most:g}, not {value:g}.{hint}")
+                raise ValueError(f"{side}: {figure} lies between {least:g} and {most:g}, not {value:g}.{hint}")
 
 
 def plain_yes(question: Question) -> float | None:
-    """If the labels are yes and no, true and false, or 1 and 0: the code of the first."""
+    """The code of yes, true or 1, if the only other label is its opposite."""
     for yes, no in (("yes", "no"), ("true", "false"), ("1", "0")):
         if len(question.labels) == 2 and question.type.encode(no) is not None:
             return question.type.encode(yes)

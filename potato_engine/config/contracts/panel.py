@@ -2,14 +2,14 @@
 
 from typing import Literal
 
-from pydantic import AliasChoices, Field, model_validator
+from pydantic import AliasChoices, Field
 
 from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
 
 
 class PanelSettings(ContractSettings):
-    """The keys of both such contracts."""
+    """The keys that `alt_test` and `distributional` share."""
 
     source: str | None = None
     """The source to certify. The default is the only one, the cascade's first tier, or all of them pooled."""
@@ -58,16 +58,6 @@ class Distributional(PanelSettings):
     """The distance. The default is `squared`. The others favour overconfidence, and apply from 10 votes an item."""
     votes: int | None = Field(None, ge=2, le=1000)
     """How many people label each item. The default is `humans.distribution_k`."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_groups(cls, keys: object) -> object:
-        if isinstance(keys, dict) and "groups_by" in keys:
-            raise ValueError(
-                "groups_by is not supported: annotators have no attributes here. "
-                "Remove it, or give each group of annotators a config of its own."
-            )
-        return keys
 
     def check(self, question: Question) -> None:
         if not question.labels:

@@ -44,7 +44,7 @@ class Ppi(Rate):
 
     @staticmethod
     def like(rate: Rate) -> "Ppi":
-        """A contract that is sampled as this one is. Any other kind of rate needs a uniform sample."""
+        """A `ppi` contract that is sampled as `rate` is. Any other kind of rate needs a uniform sample."""
         if isinstance(rate, Ppi):
             return rate
         return _Uniform(**rate.model_dump(include=set(Rate.model_fields) - {"kind"}))
@@ -67,6 +67,7 @@ class Ppi(Rate):
     @field_validator("values", mode="before")
     @classmethod
     def _labels_as_text(cls, values: Any) -> Any:
+        # `Project.estimate` may be given numbers as labels.
         return {str(label): value for label, value in values.items()} if isinstance(values, dict) else values
 
     @model_validator(mode="after")
@@ -108,7 +109,7 @@ class Ppi(Rate):
 
     @property
     def whole(self) -> "Ppi":
-        """The same figure for the whole pool, with nothing promised of it."""
+        """This contract for the whole pool: without its groups, gates and width."""
         promises = dict.fromkeys(("by", "max_width", "at_most", "at_least"))
         return self.model_copy(update={**promises, "difference": (), "about": self.speaks_of})
 
@@ -147,7 +148,6 @@ class Ppi(Rate):
         return [found[name] for name in question.labels]
 
     def check(self, question: Question) -> None:
-        """Raise ValueError if these keys do not fit the schema."""
         if not question.labels and not question.type.numeric:
             raise ValueError(f'"{question.name}" has neither labels to count nor a mean. Use kind: selective_risk.')
         if not question.labels and self.estimand == "prevalence":

@@ -1,11 +1,13 @@
 """The keys that the contracts about a rate or a mean have in common."""
 
+from collections.abc import Sequence
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
 from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
+from potato_engine.text import quoted
 
 
 def _as_names(value: Any) -> Any:
@@ -43,13 +45,7 @@ class Rate(ContractSettings):
 
     def codes(self, question: Question) -> list[float]:
         """The codes of the labels that count as one. Empty when each label is estimated by itself."""
-        codes = set()
-        for name in self.label:
-            code = question.type.encode(name)
-            if code is None:
-                raise ValueError(f'label "{name}" is not one of {choices(question)}.')
-            codes.add(code)
-        return sorted(codes) or ([1.0] if question.option else [])
+        return label_codes(self.label, question) or ([1.0] if question.option else [])
 
     def _check_gates(self, least: float, most: float) -> None:
         for key, value in (("at_most", self.at_most), ("at_least", self.at_least)):
@@ -58,6 +54,16 @@ class Rate(ContractSettings):
                 raise ValueError(f"{key} is {value:g}, but the figure lies between {least:g} and {most:g}.{hint}")
         if self.max_width is not None and most == 1 and self.max_width > most - least:
             raise ValueError(f"max_width is a share. For {self.max_width:g} points, write {self.max_width / 100:g}.")
+
+
+def label_codes(names: Sequence[str], question: Question) -> list[float]:
+    """The distinct codes of a contract's `label`, in order."""
+    codes = set()
+    for name in names:
+        if (code := question.type.encode(name)) is None:
+            raise ValueError(f"label {quoted(name)} is not one of {choices(question)}.")
+        codes.add(code)
+    return sorted(codes)
 
 
 def choices(question: Question) -> str:

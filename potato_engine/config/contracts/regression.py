@@ -7,13 +7,13 @@ from pydantic import BeforeValidator, Field, model_validator
 from potato_engine.answers.question import Question
 from potato_engine.config.base import ContractSettings
 from potato_engine.config.contracts.metrics import plain_yes
-from potato_engine.config.contracts.rates import Names, choices
+from potato_engine.config.contracts.rates import Names, choices, label_codes
 from potato_engine.spelling import suggest
 from potato_engine.text import quoted
 
 
 def _as_text(value: Any) -> Any:
-    return {str(name): str(each) for name, each in value.items()} if isinstance(value, dict) else value
+    return {name: str(each) for name, each in value.items()} if isinstance(value, dict) else value
 
 
 class Regression(ContractSettings):
@@ -55,10 +55,8 @@ class Regression(ContractSettings):
 
     def codes(self, question: Question) -> list[float]:
         """The codes of the labels that count as 1. Empty if the label is a rating, or has a coefficient a class."""
-        codes = [question.type.encode(name) for name in self.label]
-        if None in codes:
-            raise ValueError(f"label {quoted(self.label[codes.index(None)])} is not one of {choices(question)}.")
-        return sorted({code for code in codes or [plain_yes(question)] if code is not None})
+        yes = plain_yes(question)
+        return label_codes(self.label, question) or ([] if yes is None else [yes])
 
     def is_rating(self, question: Question) -> bool:
         return not self.codes(question) and question.type.is_rated and question.schema not in self.categorical

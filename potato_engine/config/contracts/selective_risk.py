@@ -65,7 +65,6 @@ class SelectiveRisk(ContractSettings):
         return tolerance
 
     def check(self, question: Question) -> None:
-        """Raise ValueError if the contract makes no sense for this question."""
         by_class = [key for key in ("per_class", "calibrate", "distill") if getattr(self, key)]
         if by_class and not question.labels:
             raise ValueError(f'{by_class[0]} needs classes, but "{question.schema}" is a number. Remove {by_class[0]}')

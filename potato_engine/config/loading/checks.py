@@ -5,11 +5,11 @@ from difflib import get_close_matches
 from typing import Any
 
 from potato_engine.answers.question import TYPES
-from potato_engine.config.loading.document import Key
+from potato_engine.config.loading.document import Key, mappings_in
 from potato_engine.config.loading.problems import Problem
 from potato_engine.config.model import Config, ItemProperties
 from potato_engine.config.schemas import Choice, Schema
-from potato_engine.config.sources.given import ColumnsSettings, for_schema
+from potato_engine.config.sources.given import ColumnsSettings, for_any_schema, for_schema
 from potato_engine.config.sources.kinds import AnySource, JurySettings
 from potato_engine.spelling import name_key, suggest
 from potato_engine.text import fold, listed, quoted
@@ -18,29 +18,24 @@ _ENGINE = "labeling_engine"
 
 
 def check_ignored_keys(data: dict[str, Any]) -> Iterator[Problem]:
-    """Potato's web keys are ignored, but a misspelled or misplaced key of ours would silently change the result."""
+    """Find misspelled and misplaced keys, which would otherwise be ignored as Potato's web keys are."""
     for name in data.keys() & {"sources", "cascade", "contracts", "humans", "budgets", "seed"}:
         yield Problem((name,), f"{name} belongs under labeling_engine. Indent it.")
     sections: list[tuple[Key, Any, Any]] = [
         ((), data, Config),
         (("item_properties",), data.get("item_properties"), ItemProperties),
     ]
-    schemes = data.get("annotation_schemes")
-    for index, scheme in enumerate(schemes if isinstance(schemes, list) else []):
-        if isinstance(scheme, dict):
-            key = ("annotation_schemes", index)
-            kind = str(scheme.get("annotation_type", "radio"))
-            if "type" in scheme and "annotation_type" not in scheme:
-                yield Problem((*key, "type"), '"type" is not a key here. Did you mean "annotation_type"?')
-            elif kind in TYPES:
-                sections.append((key, scheme, Schema))
-                labels = scheme.get("labels")
-                for place, label in enumerate(labels if isinstance(labels, list) else []):
-                    sections.append(((*key, "labels", place), label, Choice))
-            elif get_close_matches(fold(kind), TYPES, cutoff=0.8):
-                yield Problem(
-                    (*key, "annotation_type"), f"the type {quoted(kind)} is not known. {suggest(kind, TYPES)}"
-                )
+    for index, scheme in mappings_in(data, "annotation_schemes"):
+        key = ("annotation_schemes", index)
+        kind = str(scheme.get("annotation_type", "radio"))
+        if "type" in scheme and "annotation_type" not in scheme:
+            yield Problem((*key, "type"), '"type" is not a key here. Did you mean "annotation_type"?')
+        elif kind in TYPES:
+            sections.append((key, scheme, Schema))
+            for place, label in mappings_in(scheme, "labels"):
+                sections.append(((*key, "labels", place), label, Choice))
+        elif get_close_matches(fold(kind), TYPES, cutoff=0.8):
+            yield Problem((*key, "annotation_type"), f"the type {quoted(kind)} is not known. {suggest(kind, TYPES)}")
     for where, values, model in sections:
         if not (isinstance(values, dict) and (absent := model.model_fields.keys() - values.keys())):
             continue
@@ -112,26 +107,28 @@ def _check_sources(config: Config) -> Iterator[Problem]:
         for place, name in enumerate(source.schemas or ()):
             if name not in schemas:
                 yield Problem((*key, "schemas", place), _unlabelled(config, name) or "")
-        for place, name in enumerate(source.members if isinstance(source, JurySettings) else ()):
-            if name not in ids:
-                yield Problem((*key, "members", place), f"there is no source {quoted(name)}. {suggest(name, ids)}")
+        if isinstance(source, JurySettings):
+            yield from _unknown_sources(source.members, (*key, "members"), ids)
         if isinstance(source, ColumnsSettings):
             yield from (Problem((*key, "probability_of"), each) for each in _misfit_probabilities(source, config))
-        if leaked := [
-            name for name in _answer_columns(source, config) if any(_overlap(name, each) for each in visible)
-        ]:
+        leaked = [name for name in _answer_columns(source, config) if any(_overlap(name, each) for each in visible)]
+        if leaked:
             yield Problem(
                 key,
                 f"its answers are in {listed(leaked)}, which item_properties shows to people. That would void the "
                 "guarantee: people must label blind. Remove it from item_properties.",
             )
-    for index, tier in enumerate(engine.cascade):
-        if tier not in ids:
-            yield Problem((_ENGINE, "cascade", index), f"there is no source {quoted(tier)}. {suggest(tier, ids)}")
+    yield from _unknown_sources(engine.cascade, (_ENGINE, "cascade"), ids)
     for index in _repeated(engine.cascade):
         yield Problem(
             (_ENGINE, "cascade", index), f"{quoted(engine.cascade[index])} is in the cascade twice. Keep one."
         )
+
+
+def _unknown_sources(names: Sequence[str], key: Key, ids: Sequence[str]) -> Iterator[Problem]:
+    for index, name in enumerate(names):
+        if name not in ids:
+            yield Problem((*key, index), f"there is no source {quoted(name)}. {suggest(name, ids)}")
 
 
 def _misfit_probabilities(source: ColumnsSettings, config: Config) -> Iterator[str]:
@@ -152,8 +149,7 @@ def _overlap(one: str, other: str) -> bool:
 
 
 def _answer_columns(source: AnySource, config: Config) -> list[str]:
-    given = source.probability_prefix if isinstance(source, ColumnsSettings) else None
-    prefixes = given.values() if isinstance(given, dict) else [given] if given else []
+    prefixes = for_any_schema(source.probability_prefix) if isinstance(source, ColumnsSettings) else []
     labels = [label for schema in config.schemas for label in schema.choices]
     return source.answer_columns() + [prefix + label for prefix in prefixes for label in labels]
 

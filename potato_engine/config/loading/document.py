@@ -18,9 +18,9 @@ from potato_engine.text import quoted
 FILE_BYTES = 2**20
 NESTING = 50
 VALUES = 100_000
-"""Keys and values, with every alias written out."""
+"""The most keys and values, with every alias written out."""
 TEXT_BYTES = 16 * 2**20
-"""Their text, with every alias written out."""
+"""The most text in keys and values, with every alias written out."""
 
 Key: TypeAlias = tuple[str | int, ...]
 """The way to a value: `("labeling_engine", "contracts", 0, "error")`."""
@@ -30,6 +30,7 @@ _CONSTANTS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[+-]?(?:0|[1-9][0-9]{0,17})")
 _FLOAT = re.compile(r"[+-]?(?:(?:0|[1-9][0-9]*)?\.[0-9]+(?:e[+-]?[0-9]+)?|[0-9]+\.?e[+-]?[0-9]+)", re.IGNORECASE)
 
+_TOO_DEEP = f"values are nested more than {NESTING} deep. Remove some levels, or an alias of itself."
 _HINTS = {
     "tab character": "Indent with spaces, not tabs.",
     "cannot start any token": "Indent with spaces, not tabs, and put quotes around text that starts with a sign.",
@@ -57,22 +58,17 @@ class _Composer(Composer, CParser, BaseResolver):
     def compose_node(self, parent: Any, index: Any) -> Any:
         self.depth += 1
         if self.depth > NESTING:
-            raise _too_deep(parent.start_mark)
+            raise _RefusalError(_TOO_DEEP, parent)
         node = super().compose_node(parent, index)
         self.depth -= 1
         return node
 
 
-def _too_deep(mark: Any) -> yaml.MarkedYAMLError:
-    return _refusal(f"values are nested more than {NESTING} deep. Remove some levels, or an alias of itself.", mark)
-
-
 class _RefusalError(yaml.MarkedYAMLError):
     """Valid YAML that is no config."""
 
-
-def _refusal(problem: str, mark: Any) -> yaml.MarkedYAMLError:
-    return _RefusalError(problem=problem, problem_mark=mark)
+    def __init__(self, problem: str, node: yaml.Node) -> None:
+        super().__init__(problem=problem, problem_mark=node.start_mark)
 
 
 @dataclass
@@ -83,7 +79,7 @@ class Document:
     written: dict[Key, str] = field(default_factory=dict)
     """Each scalar as the file spells it."""
     in_memory: bool = False
-    """It was given as a mapping, so its lines mean nothing to the user."""
+    """Whether it was given as a mapping, so that its lines mean nothing to the user."""
     _values: int = 0
     _text: int = 0
 
@@ -151,20 +147,20 @@ class Document:
         for name, value in node.value:
             self._count(name, depth)
             if not isinstance(name, yaml.ScalarNode):
-                raise _refusal("a key must be text. Put quotes around text that holds braces.", name.start_mark)
+                raise _RefusalError("a key must be text. Put quotes around text that holds braces.", name)
             if name.value in own:
                 first = own[name.value][0]
-                raise _refusal(f"{quoted(name.value)} is already set on line {first}. Keep one.", name.start_mark)
+                raise _RefusalError(f"{quoted(name.value)} is already set on line {first}. Keep one.", name)
             if getattr(node, "flow_style", False) and value.start_mark.index == value.end_mark.index:
                 remedy = "Inside { }, put a space after each colon, and quotes around text that holds a comma."
-                raise _refusal(f"a key has no value. {remedy}", name.start_mark)
+                raise _RefusalError(f"a key has no value. {remedy}", name)
             if name.value != "<<":
                 own[name.value] = (name.start_mark.line + 1, value)
                 continue
             for other in value.value if isinstance(value, yaml.SequenceNode) else [value]:
                 self._count(other, depth)
                 if not isinstance(other, yaml.MappingNode):
-                    raise _refusal("<< takes the alias of a mapping, as in <<: *defaults.", name.start_mark)
+                    raise _RefusalError("<< takes the alias of a mapping, as in <<: *defaults.", name)
                 merged = self._entries(other, depth + 1) | merged
         return merged | own
 
@@ -172,10 +168,18 @@ class Document:
         self._values += 1
         self._text += len(node.value)
         if depth > NESTING:
-            raise _too_deep(node.start_mark)
+            raise _RefusalError(_TOO_DEEP, node)
         if self._values > VALUES or self._text > TEXT_BYTES:
             size = f"{VALUES:,} values or {TEXT_BYTES >> 20} MiB"
-            raise _refusal(f"with its aliases written out, the config is over {size}. Use fewer.", node.start_mark)
+            raise _RefusalError(f"with its aliases written out, the config is over {size}. Use fewer.", node)
+
+
+def mappings_in(section: Any, name: str) -> list[tuple[int, dict[str, Any]]]:
+    """The mappings in a section's list, each with its index. Nothing is checked yet, so any value may be there."""
+    entries = section.get(name) if isinstance(section, dict) else None
+    if not isinstance(entries, list):
+        return []
+    return [(index, each) for index, each in enumerate(entries) if isinstance(each, dict)]
 
 
 class _Dumper(yaml.SafeDumper):
@@ -213,7 +217,7 @@ def _plain(text: str) -> bool | int | float | str | None:
 
 
 def _syntax_message(path: Path, error: yaml.MarkedYAMLError) -> str:
-    """PyYAML's own message quotes the line, which may hold a key."""
+    """The place, cause and remedy of a YAML error. PyYAML's own message quotes the line, which may hold a key."""
     line = error.problem_mark.line + 1 if error.problem_mark else 1
     if isinstance(error, _RefusalError):
         return f"{path.name}:{line}: {error.problem}"

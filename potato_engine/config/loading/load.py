@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from potato_engine.config.loading import checks, potato
-from potato_engine.config.loading.document import Document, Key
+from potato_engine.config.loading.document import Document, mappings_in
 from potato_engine.config.loading.problems import Problem, explain, locate, refusal
 from potato_engine.config.model import Config
 from potato_engine.errors import LabelError
@@ -38,22 +38,23 @@ def load_config(path: Path, given: Mapping[str, object] | None = None, *, has_da
         raise LabelError(f"{path.name}:1: this is not a config. `label init DATA` writes one for a data file.")
     environment: dict[str, str] = {}
     problems = list(_resolve_scalars(document, environment))
-    document.data = _without_empty_keys(document.data, ())
-    default_ids = _kinds_as_written(document.data)
+    document.data = _without_empty_keys(document.data)
+    # A default id names the kind as it is written, before Potato's kinds are translated.
+    kinds = [each.get("kind") for _, each in mappings_in(document.data.get("labeling_engine"), "contracts")]
     problems += [*potato.translate(document), *checks.check_ignored_keys(document.data)]
     if has_data:
         if document.data.get("data_files"):
             problems.append(Problem(("data_files",), "the items are given twice. Remove data_files, or the frame."))
         document.data["data_files"] = [path.name]
     path = path.absolute()
+    context = {"path": path, "folder": potato.task_folder(document.data, path), "environment": environment}
     try:
-        config = _validate(
-            document, {"path": path, "folder": potato.task_folder(document.data, path), "environment": environment}
-        )
+        config = _validate(document, context)
     except ValidationError as error:
         raise refusal(document, problems + _explained(document, error)) from None
-    config = _with_contract_defaults(config, default_ids)
-    if problems := problems + list(checks.check(config)):
+    config = _with_contract_defaults(config, kinds)
+    problems += [*potato.check_switches(config.labeling_engine), *checks.check(config)]
+    if problems:
         raise refusal(document, problems)
     return config.model_copy(update={"data_files": ()}) if has_data else config
 
@@ -77,19 +78,13 @@ def _resolve_scalars(document: Document, environment: dict[str, str]) -> Iterato
             yield Problem(key, f"the environment variable {unset[0]} is not set. Set it, or write the value here.")
 
 
-def _without_empty_keys(value: Any, key: Key) -> Any:
-    """A key with no value, such as a section whose lines are all commented out, is as good as absent."""
+def _without_empty_keys(value: Any, depth: int = 0) -> Any:
+    """Drop the keys that have no value, such as a section whose lines are all commented out."""
     if isinstance(value, list):
-        return [_without_empty_keys(each, (*key, index)) for index, each in enumerate(value)]
-    if isinstance(value, dict) and len(key) < 4:
-        return {name: _without_empty_keys(each, (*key, name)) for name, each in value.items() if each is not None}
+        return [_without_empty_keys(each, depth + 1) for each in value]
+    if isinstance(value, dict) and depth < 4:
+        return {name: _without_empty_keys(each, depth + 1) for name, each in value.items() if each is not None}
     return value
-
-
-def _kinds_as_written(data: dict[str, Any]) -> list[Any]:
-    engine = data.get("labeling_engine")
-    contracts = engine.get("contracts") if isinstance(engine, dict) else None
-    return [each.get("kind") for each in contracts if isinstance(each, dict)] if isinstance(contracts, list) else []
 
 
 def _validate(document: Document, context: dict[str, Any]) -> Config:
@@ -104,7 +99,7 @@ def _validate(document: Document, context: dict[str, Any]) -> Config:
 
 
 def _explained(document: Document, error: ValidationError) -> list[Problem]:
-    """A list whose entries are all wrong is also reported as empty, which would mislead."""
+    # Pydantic also reports a list whose entries are all wrong as empty, which would mislead.
     errors = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
     return [explain(document, each) for each in errors]
 

@@ -11,6 +11,12 @@ def for_schema(given: str | dict[str, str] | None, schema: str) -> str | None:
     return given.get(schema) if isinstance(given, dict) else given
 
 
+def for_any_schema(given: str | dict[str, str] | None) -> list[str]:
+    if isinstance(given, dict):
+        return list(given.values())
+    return [given] if given else []
+
+
 class ColumnsSettings(SourceSettings):
     """Answers that are already in the data. With several schemas, give each key as a mapping by schema."""
 
@@ -42,10 +48,7 @@ class ColumnsSettings(SourceSettings):
         return self
 
     def answer_columns(self) -> list[str]:
-        names: list[str] = []
-        for given in (self.label_column, self.confidence_column):
-            names += given.values() if isinstance(given, dict) else [given] if given else []
-        return names
+        return [*for_any_schema(self.label_column), *for_any_schema(self.confidence_column)]
 
 
 class StaticOptions(Section):

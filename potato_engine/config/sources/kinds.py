@@ -1,24 +1,14 @@
-"""The keys of each kind of source."""
+"""The keys of each kind of source, and of embeddings."""
 
 import re
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, JsonValue, field_validator, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
-from potato_engine.config.base import Section, SourceSettings
+from potato_engine.config.base import Section, Shorthand, SourceSettings
 from potato_engine.config.sources.given import ColumnsSettings, StaticSettings
 from potato_engine.config.sources.swap import Swap
 
-_COLUMNS = "Save its answers as columns of the data and use `kind: columns`"
-_NEAREST = {
-    "fixture": "Put made-up answers in a column and use `kind: columns`; `label simulate` stands in for people",
-    "simulator": "`label simulate` runs the engine with existing labels standing in for people",
-    "decision": f"{_COLUMNS}, or call it from `kind: python`",
-    "detector": f"{_COLUMNS}, or ask a vision model about each image with `kind: vlm`",
-    "trained": f"{_COLUMNS}, or load it in `kind: python`",
-    "asr": "Transcribe first and label the text, or call the recogniser from `kind: python`",
-    "lf": "Write the labeling function as `kind: python`",
-}
 # The engine reads replies on the strength of these, so `options` may not set them.
 _OWN_PARAMETERS = (
     "model",
@@ -33,7 +23,7 @@ _OWN_PARAMETERS = (
 )
 
 
-class Confidence(Section):
+class Confidence(Shorthand):
     """How a chat model's confidence is measured."""
 
     method: Literal["auto", "logprob", "k_sample", "verbalized", "none"] = "auto"
@@ -149,11 +139,6 @@ class LlmSettings(SourceSettings):
         spellings = {"llama.cpp": "llamacpp", "llama_cpp": "llamacpp", "azure_openai": "azure", "tgi": "huggingface"}
         return spellings.get(name, name)
 
-    @field_validator("confidence", mode="before")
-    @classmethod
-    def _method_alone(cls, given: Any) -> Any:
-        return {"method": given} if isinstance(given, str) else given
-
     @field_validator("answer_pattern")
     @classmethod
     def _one_group(cls, pattern: str | None) -> str | None:
@@ -192,6 +177,36 @@ class LlmSettings(SourceSettings):
         if self.confidence.method != "auto":
             return self.confidence.method
         return "verbalized" if self.endpoint_type in ("anthropic", "gemini") else "logprob"
+
+
+class Embeddings(Section):
+    """A vector for each item, for the learner of `scope: dataset`. Give one of `model`, `local` and `column`."""
+
+    model: str | None = Field(None, min_length=1)
+    """An embedding model's name at an OpenAI-compatible endpoint."""
+    endpoint_type: EndpointType = "openai"
+    """For `model`: the kind of server, as for a source."""
+    base_url: str | None = Field(None, repr=False)
+    """For `model`: the server's address."""
+    api_key: str | None = Field(None, repr=False)
+    """For `model`. Write `${NAME}` to read it from the environment."""
+    price: float | None = Field(None, ge=0, allow_inf_nan=False)
+    """For `model`: US dollars per million tokens. `budgets.model_usd` needs it for a hosted API, or with a key."""
+    local: str | None = Field(None, min_length=1)
+    """A Hugging Face model, or a folder, with `onnx/model.onnx` and `tokenizer.json`, such as
+    `Xenova/all-MiniLM-L6-v2`. It needs the `embeddings` extra."""
+    column: str | None = Field(None, min_length=1)
+    """A column that holds a list of numbers for each item."""
+    characters: int = Field(1500, ge=1)
+    """For `model` and `local`: how much of each item's text is read."""
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if [self.model, self.local, self.column].count(None) != 2:
+            raise ValueError("give exactly one of model (at an endpoint), local and column")
+        if not self.model and (self.base_url or self.api_key or self.price):
+            raise ValueError("base_url, api_key and price go with model. Remove them, or name a model")
+        return self
 
 
 class JurySettings(SourceSettings):
@@ -236,15 +251,7 @@ class PluginSettings(FunctionSettings):
     """The entry point's name."""
 
 
-def _refuse_by_name(given: Any) -> Any:
-    kind = given.get("kind") if isinstance(given, dict) else None
-    if isinstance(kind, str) and kind in _NEAREST:
-        raise ValueError(f"sources of kind {kind} are not supported. {_NEAREST[kind]}")
-    return given
-
-
 AnySource = Annotated[
     LlmSettings | ColumnsSettings | StaticSettings | JurySettings | PythonSettings | PluginSettings,
     Field(discriminator="kind"),
-    BeforeValidator(_refuse_by_name),
 ]

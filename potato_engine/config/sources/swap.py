@@ -25,7 +25,7 @@ class SwapOrder(Section):
     those whose names differ as the columns' do, or every step of a rating."""
 
     def exchanged(self, read: Sequence[str]) -> tuple[str, str]:
-        """Of the columns that the source reads. Raises ValueError, with the remedy, if it lacks a pair."""
+        """The two of a source's columns that change places. Raises ValueError, with the remedy, if there is no pair."""
         found = [name for each in self.columns for name in matching(each, read)[:1]]
         if not self.columns:
             found = next(([read[one], read[other]] for one, other in _mirrored(read, _SIDES)), list(read[-2:]))

@@ -16,8 +16,7 @@ from potato_engine.sources.base import Progress
 from potato_engine.sources.llm.batch import files as batch
 from potato_engine.sources.llm.batch.results import Intake as Intake
 from potato_engine.sources.llm.batch.results import Returned, take_results
-from potato_engine.sources.llm.pending import batches_out
-from potato_engine.sources.llm.source import LlmSource
+from potato_engine.sources.llm.source import LlmSource, batches_out
 from potato_engine.sources.recorded import Job
 from potato_engine.tables.drafts import replacing
 from potato_engine.text import counted, listed, quoted

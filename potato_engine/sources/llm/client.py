@@ -101,7 +101,7 @@ class Client:
         )
 
     def should_retire(self) -> bool:
-        """Whether a worker that has finished an item is one too many. Those that are resting keep no server busy."""
+        """Whether a worker that has finished an item is one too many. Resting workers are not counted."""
         while self._due:
             if not (turn := self._due.popleft()).done():
                 turn.set_result(None)
@@ -121,7 +121,7 @@ class Client:
             usd = self._requests.meter.charge(reply.usage)
             cost = cost if usd is None else usd
         except FaultError as fault:
-            cost *= fault.billed
+            cost = cost if fault.billed else 0.0
             if fault.kind in (Kind.RATE, Kind.BUSY):
                 self._pacer.pushed_back(started)
             elif fault.kind is Kind.TIMEOUT:

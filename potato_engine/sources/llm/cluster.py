@@ -1,4 +1,4 @@
-"""The same workers on a Ray cluster.
+"""Run the workers that ask a model on a Ray cluster.
 
 Items go out in blocks through Ray Data, a few blocks for each worker at a time. Only this process writes to the
 ledger. Each block carries the most that it may spend, which is on record before it leaves.
@@ -56,7 +56,7 @@ def run_on_ray(
     write: Callable[[list[Call], float], None],
     allowance: Callable[[], float],
 ) -> None:
-    """As `Workers.run`. `allowance` gives what is left of the cap."""
+    """Ask about the items on Ray, and return when all are on record. `allowance` gives what is left of the cap."""
     ray = _connect()
     workers = max(1, min(int(ray.cluster_resources().get("CPU", 1)), assignment.concurrency or total))
     assignment = replace(assignment, concurrency=assignment.concurrency and assignment.concurrency // workers)
@@ -136,7 +136,7 @@ def _run(ray: Any, assignment: Assignment, blocks: list[_Block], workers: int) -
 
 @lru_cache(maxsize=1)
 def _workers(assignment: bytes) -> Workers:
-    """Kept from block to block, with the level of concurrency that it has found."""
+    """A process's workers, which are kept from block to block with the level of concurrency that it has found."""
     return Workers(pickle.loads(assignment))
 
 

@@ -22,20 +22,17 @@ def is_file_name(cell: str) -> bool:
 
 
 def _content(folder: Path, cell: str) -> bytes | None:
-    """Only files that are images by name are read, so that a cell cannot send some other file to the endpoint."""
+    """An image file's bytes. Only images by name are read, so that a cell cannot send another file to the endpoint."""
     try:
         path = (folder / cell).resolve()
-        return (
-            path.read_bytes()
-            if path.suffix.lower() in _TYPES and path.is_file() and path.stat().st_size <= _LARGEST
-            else None
-        )
+        is_image = path.suffix.lower() in _TYPES and path.is_file()
+        return path.read_bytes() if is_image and path.stat().st_size <= _LARGEST else None
     except (OSError, ValueError, RuntimeError):
         return None
 
 
 def fingerprint(folder: Path, cell: str) -> str | None:
-    """Changes when the image does. None if it cannot be read."""
+    """A hash of the image, or of its address. None if it cannot be read."""
     content = cell.encode() if is_address(cell) else _content(folder, cell)
     return hashlib.sha256(content).hexdigest() if content else None
 

@@ -58,7 +58,7 @@ class Journal:
         await self._written()
 
     def _written(self) -> "asyncio.Future[None]":
-        """All that arrives in one turn of the event loop shares one transaction."""
+        """Done after the next write. All that arrives in one turn of the event loop shares one transaction."""
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._wake)

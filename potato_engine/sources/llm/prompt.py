@@ -91,7 +91,7 @@ class Prompt:
         return [{"role": "system", "content": "\n\n".join(parts)}, *turns] if parts else turns
 
     def _system(self, names: set[str]) -> list[str]:
-        """Whatever a template leaves unsaid that the reading of replies depends on."""
+        """The parts of the system message: whatever a template leaves unsaid that reading a reply depends on."""
         question, words, template = self.vocabulary.question, self.vocabulary.words, self.settings.prompt
         choices = f"{', '.join(words[:-1])} or {words[-1]}" if words else self._menu()
         parts = [] if template else [self._task()]

@@ -86,7 +86,7 @@ class Requests:
         return Call(item.key, item.id, failure=fault.reason, reply=self.excerpt(fault.detail))
 
     def check_model(self, before: str | None, now: str | None) -> None:
-        """Two models' confidences must not share a threshold, and llama.cpp answers to any name with what it has."""
+        """Refuse another model's reply, which must not share a threshold. llama.cpp answers to any name."""
         if before and now and before != now and not self.settings.mixed_models:
             raise EndpointError(
                 f'Source "{self.settings.id}" is now served by {self.excerpt(now)}, but its answers so far are from '

@@ -3,11 +3,11 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
 from time import monotonic
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 import polars as pl
 
@@ -17,12 +17,12 @@ from potato_engine.config.model import Config
 from potato_engine.config.sources.kinds import LlmSettings
 from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import AnswerStore, Sent
+from potato_engine.ledger.folder import StateFolder
 from potato_engine.ledger.records import Call
 from potato_engine.sources.base import Progress
 from potato_engine.sources.llm import images
 from potato_engine.sources.llm.cost import Meter
 from potato_engine.sources.llm.http.servers import DIALECTS, Address, dialect, resolve, secrets, sends_key
-from potato_engine.sources.llm.pending import batches_out
 from potato_engine.sources.llm.prompt import Prompt
 from potato_engine.sources.llm.request import Requests
 from potato_engine.sources.llm.unfit import REMEDIES, UnfitError
@@ -157,7 +157,7 @@ class LlmSource(RecordedSource):
             raise self.problem(str(error)) from None
 
     def require_price(self) -> None:
-        """Under a cap, only the user's own server, asked with no key, can do without one."""
+        """Refuse a source with no price under a cap, unless it is the user's own server and is asked with no key."""
         settings = self.settings
         if self.allowance() == math.inf or settings.price:
             return
@@ -235,8 +235,31 @@ class LlmSource(RecordedSource):
                 self._warn(message, f"{count:,}", f"{len(rows):,}", f"{failure}. {REMEDIES[failure]}")
 
 
+def batches_out(store: AnswerStore, config_path: Path, source: str | None = None) -> list[Sent]:
+    """The batches that are out, of one source or of all. They are tracked, so that no checkout pays for them again."""
+    if (notes := StateFolder.of(config_path).local / "batches.json").exists():
+        _take_over(store, notes)
+    return [each for each in store.batches() if each.is_out and source in (None, each.source)]
+
+
+def _take_over(store: AnswerStore, notes: Path) -> None:
+    """Move into the record the batches that format 2 noted in a local file, and had recorded as a charge."""
+    try:
+        noted = msgspec.json.decode(notes.read_bytes(), type=list[Sent])
+    except ValueError:
+        raise LabelError(
+            f"{notes} is damaged. Delete it, download the results of any batch from the provider, and take "
+            "them in with `label batch in`."
+        ) from None
+    known = {each.file for each in store.batches()}
+    for sent in noted:
+        if sent.file not in known:
+            store.record_batch(sent, -sent.held_usd)
+    notes.unlink()
+
+
 def _abandoned(recipe: Recipe) -> Recipe:
-    """Recorded, with no answer, to say that the model gives no logprobs under this recipe."""
+    """The mark, recorded with no answer, which says that the model gives no logprobs under this recipe."""
     return Recipe({**recipe.record, "gives logprobs": False}, recipe.columns, recipe.version)
 
 
@@ -245,7 +268,7 @@ class _Tally:
 
     def __init__(self, job: Job, total: int, progress: Progress) -> None:
         self._job, self._number, self._total = job, job.register(), total
-        self._report: Callable[[], None] = lambda: progress(job.title, self.done, total)
+        self._progress = progress
         self._reported = 0.0
         self.done = 0
         self.failures: Counter[str] = Counter()
@@ -256,4 +279,4 @@ class _Tally:
         self.failures.update(call.failure for call in calls if call.failure)
         if calls and (self.done == self._total or monotonic() - self._reported > 0.1):
             self._reported = monotonic()
-            self._report()
+            self._progress(self._job.title, self.done, self._total)

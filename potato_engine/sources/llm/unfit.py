@@ -21,21 +21,21 @@ REMEDIES = {
     reading.PROMPT_CUT: "Give the server a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH), or shorten the items",
     reading.TOO_LONG: "Use a model or server with a longer context, or shorten the items",
 }
-"""By failure."""
+"""What the user can do about each kind of failure."""
 _IMAGES = "If the server takes no URLs or GIFs, as Ollama does not, save the images as PNG or JPEG files"
 _SHOWN = 300
 _SERVERS_OWN = (reading.NO_LOGPROBS, reading.UNCLEAR, reading.NO_CONFIDENCE, reading.CUT_OFF)
 PROBES = 3
 """So many failures of the server's own making stop a run at its start. One alone may be a passing fault."""
 FIRST_ITEMS = 20
-"""So many of any kind stop a source that has never worked."""
+"""So many failures of any kind stop a source that has never worked."""
 
 
 class UnfitError(EndpointError):
     """The source cannot be used as it is set up."""
 
     calls: Sequence[Call] = ()
-    """Those that showed it. They are not recorded, so they are asked again once it is mended."""
+    """The calls that showed it. They are not recorded, so they are made again once it is mended."""
     lacks_logprobs = False
     lacks_model = False
 
@@ -45,7 +45,7 @@ def is_hopeless(failures: Sequence[Call], patience: int = FIRST_ITEMS) -> bool:
 
 
 def is_all_in_vain(failures: Sequence[Call]) -> bool:
-    """The same, where these are all the calls that a source has made. One or two may be the items' own fault."""
+    """Whether a source that has made only these calls is unfit. One or two failures may be the items' own fault."""
     return len(failures) >= PROBES or any(call.failure in _SERVERS_OWN for call in failures)
 
 

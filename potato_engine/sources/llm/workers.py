@@ -49,7 +49,7 @@ class Assignment:
     has_worked: bool = False
     """Whether there is a usable answer on record."""
     control: Item | None = None
-    """An item that got one."""
+    """An item that got a usable answer."""
     retrying: bool = False
     """Whether the items have failed before."""
 
@@ -135,7 +135,7 @@ class Workers:
             await self._keep(item, call)
 
     async def _answer(self, item: Item) -> Call:
-        """A model that is cut off while it thinks is asked again with room for that, which it keeps if it helps."""
+        """Ask about an item. A model that is cut off while it thinks gets more room, which it keeps if that helps."""
         parameters = self._requests.parameters
         limit = parameters.limit
         call = await self._ask(item, limit)
@@ -182,7 +182,7 @@ class Workers:
             await self._journal.record(*calls)
 
     async def _is_cleared(self) -> bool:
-        """After too many failures in a row, the run stops unless an item that has been answered is answered again."""
+        """Whether many failures in a row are the items' own. The run stops if the control item now fails too."""
         assignment, calls = self._assignment, list(self._doubtful)
         patience = self._patience if assignment.has_worked else FIRST_ITEMS
         if self._checking or not (is_hopeless(calls, patience) if self._probing else len(calls) >= patience):

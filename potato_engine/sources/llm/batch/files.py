@@ -18,12 +18,12 @@ MOST_LINES, MOST_BYTES = 50_000, 200_000_000
 """OpenAI's limits for one file."""
 
 Adapted = dict[str, Requests]
-"""By recipe: its requests, with what earlier batches have shown of the model."""
+"""The requests of each recipe, adapted to what earlier batches have shown of the model."""
 
 
 class RequestLine(NamedTuple):
     name: bytes
-    """Of its recipe and its item."""
+    """The hashes of its recipe and its item."""
     request: bytes
     most_usd: float
 

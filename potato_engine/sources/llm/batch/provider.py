@@ -24,7 +24,7 @@ _SEARCHED = 1000
 
 
 def _field(reply: object, name: str) -> str:
-    """The package checks no reply, so any web page would pass for a file or a batch."""
+    """A text field of a reply. The openai package checks none, so any web page would pass for a file or a batch."""
     if not isinstance(value := getattr(reply, name, None), str):
         raise openai.OpenAIError(f"it has no {name}")
     return value
@@ -85,7 +85,7 @@ class Provider:
             self._record(sent.given_up())
 
     def ended(self, progress: Progress, *, wait: bool) -> list[Batch] | None:
-        """The batches, once all have ended."""
+        """The batches that are out, once all have ended. None if some are running and `wait` is false."""
         pause, out = FIRST_WAIT, self._source.batches_out
         while True:
             batches = [self._client.batches.retrieve(str(sent.batch)) for sent in out]

@@ -33,7 +33,7 @@ class Returned:
 
     lines: int = 0
     known: int = 0
-    """They were on record already."""
+    """Results that were on record already."""
     unfinished: int = 0
     unpriced: int = 0
     """Replies that do not say what they cost."""
@@ -47,13 +47,13 @@ class Intake:
     answered: int = 0
     failed: int = 0
     known: int = 0
-    """They were on record already."""
+    """Results that were on record already."""
     unfinished: int = 0
-    """They failed for a reason that is not the item's, so they count as not asked."""
+    """Requests that failed for a reason that is not the item's, and so count as not asked."""
     problem: str = ""
-    """The first such reason."""
+    """Why the first unfinished request failed."""
     batches: defaultdict[str, Returned] = field(default_factory=lambda: defaultdict(Returned))
-    """By `Sent.id`."""
+    """The results of each batch, by its `Sent.id`."""
     still_out: int = 0
     """Requests of batches whose results have not all been given."""
     adapted: bool = False
@@ -81,7 +81,7 @@ class _Receiver:
         self._replied = self._needs_room = False
 
     def take(self, key: int, batch_id: str, result: Reply | FaultError) -> None:
-        """Raises ValueError with what is wrong with the line."""
+        """Take in one result. Raises ValueError with what is wrong with its line."""
         index, intake, requests = self._job.index, self._intake, self._requests
         keys = np.array([key], dtype=np.uint64).view(np.int64)
         (slot,), (known,) = index.locate(keys)
@@ -94,11 +94,12 @@ class _Receiver:
         self._seen.add(key)
         returned.lines += 1
         item = Item(int(keys[0]), self._job.pool.ids[int(self._rows[slot])] if known else "", ())
+        may_blame_item = self._replied or (self._has_worked and not self._submitted)
         if isinstance(result, Reply):
             call = requests.answered(item, [result], requests.meter.charge(result.usage))
             requests.check_model(self._model, call.model)
             self._model, self._replied = self._model or call.model, True
-        elif result.kind is Kind.ITEM or (result.kind is Kind.REJECTED and self._may_blame_item):
+        elif result.kind is Kind.ITEM or (result.kind is Kind.REJECTED and may_blame_item):
             # Until some request has been answered, a rejection may be of the parameters that all share.
             call = requests.failed(item, result)
         else:
@@ -125,10 +126,6 @@ class _Receiver:
             self._calls.append(call)
             if len(self._calls) >= _CHUNK and self._has_worked:
                 self._write()
-
-    @property
-    def _may_blame_item(self) -> bool:
-        return self._replied or (self._has_worked and not self._submitted)
 
     def _write(self) -> None:
         failed = sum(call.failure is not None for call in self._calls)

@@ -108,7 +108,7 @@ def fault_of(error: BaseException, address: Address, timeout: float) -> FaultErr
 
 
 def hide_from_log(address: Address) -> None:
-    """httpx logs each URL, and a gateway's holds its key."""
+    """Keep an address that holds a key, as a gateway's does, out of httpx's log."""
     if address.query or any(secret in address.root for secret in address.secrets):
         _unlogged.add(httpx2.URL(address.name).host)
         logging.getLogger("httpx2").addFilter(_is_safe)

@@ -14,7 +14,7 @@ _GAIN, _GAIN_AT_FIRST = 1.1, 1.25
 _ROUNDS_BETWEEN_TRIALS = 8
 _SHORTEST_ROUND = 0.04
 _LONGEST_QUEUE = 8
-"""In multiples of the best latency seen."""
+"""The longest latency that is put up with, in multiples of the best seen."""
 
 
 def _most_connections() -> int:

@@ -108,7 +108,7 @@ def sends_key(settings: LlmSettings) -> bool:
 
 
 def scrub(text: str, hidden: Sequence[str]) -> str:
-    """Servers echo keys."""
+    """Strike secrets from a text, since servers echo keys."""
     for secret in hidden:
         text = text.replace(secret, "[secret]")
     return text
@@ -153,7 +153,7 @@ def _address(settings: LlmSettings, given: str) -> Address:
 
 
 def _proxy(url: SplitResult) -> str | None:
-    """httpx's own choice would send requests for this machine to the proxy too."""
+    """The proxy for an address, if any. httpx's own choice would send requests for this machine there too."""
     given = None if url.hostname in _LOOPBACK or proxy_bypass(url.hostname or "") else getproxies().get(url.scheme)
     if not given:
         return None
@@ -169,16 +169,10 @@ def _proxy(url: SplitResult) -> str | None:
 def _is_web_address(given: str) -> bool:
     try:
         url = urlsplit(given)
-        host = (url.hostname or "").encode("idna")
-        return (
-            url.scheme in ("http", "https")
-            and url.port != 0
-            and given.isprintable()
-            and " " not in given
-            and bool(host)
-        )
+        host, port = (url.hostname or "").encode("idna"), url.port
     except ValueError:
         return False
+    return url.scheme in ("http", "https") and bool(host) and port != 0 and given.isprintable() and " " not in given
 
 
 def _root(settings: LlmSettings, path: str) -> str:

@@ -21,8 +21,7 @@ class _Replica:
     url: httpx2.URL
     headers: httpx2.Headers
     busy: int = 0
-    failures: int = 0
-    """In a row."""
+    failures_in_a_row: int = 0
     rests_until: float = 0.0
 
 
@@ -58,12 +57,12 @@ class Transport:
         finally:
             replica.busy -= 1
         if isinstance(result, Reply):
-            replica.failures, replica.rests_until = 0, 0.0
+            replica.failures_in_a_row, replica.rests_until = 0, 0.0
             return result
         self.failed_at = replica.address.name
         if result.kind not in (Kind.ITEM, Kind.REJECTED):
-            replica.failures += 1
-            replica.rests_until = time.monotonic() + 0.02 * 2 ** min(replica.failures, 9)
+            replica.failures_in_a_row += 1
+            replica.rests_until = time.monotonic() + 0.02 * 2 ** min(replica.failures_in_a_row, 9)
         raise result
 
     async def _send(self, replica: _Replica, body: bytes) -> httpx2.Response:

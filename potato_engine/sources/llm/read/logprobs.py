@@ -28,7 +28,7 @@ class Distribution(NamedTuple):
     probabilities: list[float]
     best: int
     log_odds: float
-    """Of the best label against the rest. Unlike a probability, it does not round to 1."""
+    """The log odds of the best label against the rest. Unlike a probability, they do not round to 1."""
     mass: float
     """What the labels had together, before they were scaled to 1."""
     bounded: bool
@@ -91,7 +91,7 @@ class LabelTree:
         return None
 
     def read(self, tokens: list[Token], text: str, found: Found, generated: int | None) -> Distribution | None:
-        """None where the tokens do not show how the answer was decided."""
+        """Each label's probability, or None where the tokens do not show how the answer was decided."""
         place = self._align(tokens, text, found)
         if place is None or (not self._ascii and self._merged(tokens, generated)):
             return None
@@ -137,7 +137,7 @@ class LabelTree:
         return _normalised(masses, unlisted)
 
     def _merged(self, tokens: list[Token], generated: int | None) -> bool:
-        """llama.cpp joins the tokens of one character into an entry that has only the last one's logprobs."""
+        """Whether tokens are missing: llama.cpp joins those of one character, and keeps the last one's logprobs."""
         end_unlisted = not _END.fullmatch(self._piece(tokens[-1]))
         return generated is not None and len(tokens) + end_unlisted < generated
 

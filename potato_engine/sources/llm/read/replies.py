@@ -51,7 +51,7 @@ class Completion(msgspec.Struct, gc=False):
 
     @property
     def words(self) -> str:
-        """What to show of it."""
+        """The text to show and record: the reply, or else its refusal or its reasoning."""
         said = self.message or Message()
         return self.text or said.refusal or said.reasoning or said.reasoning_content or ""
 
@@ -83,7 +83,7 @@ class Usage(msgspec.Struct, gc=False):
 
     @property
     def output_tokens(self) -> int | None:
-        """Gemini counts its thinking in the total alone."""
+        """The tokens billed as output. Gemini counts its thinking in the total alone."""
         if not (self.total_tokens and self.prompt_tokens):
             return self.completion_tokens
         return max(self.completion_tokens or 0, self.total_tokens - self.prompt_tokens)
@@ -116,6 +116,6 @@ def decode(body: bytes) -> Reply | None:
 
 
 def logprob(token: Alternative) -> float:
-    """Servers write "impossible" as null, -9999 or the lowest float."""
+    """A token's log probability. Servers write "impossible" as null, -9999 or the lowest float."""
     value = token.logprob
     return min(value, 0.0) if value is not None and -9999 < value < 1e-3 else -math.inf

@@ -17,7 +17,7 @@ _THOUGHT_ENDS = re.compile(r"</think(?:ing)?>|\[/THINK]|<channel\|>|<\|channel\|
 _THOUGHT_BEGINS = re.compile(r"<think(?:ing)?>|\[THINK]|<\|channel")
 _VERDICTS = "answer|label|verdict|judge?ment|grade|decision|classification"
 _HEADINGS = "class|category|rating|score|result|conclusion|output|prediction|assessment|evaluation"
-"""These also head other things, so they count only with a label after them."""
+"""Words that head other things besides an answer, and so count only with a label after them."""
 _LINE = re.compile(r"^[^\w\n]*+\w.*$", re.MULTILINE)
 _SENTENCE_ENDS = re.compile(r"[.!:][*\"]* | [-–—] | \(")
 _CLAUSE_ENDS = re.compile(r"[.!:,;][*\"]* | [-–—] | \(")
@@ -99,7 +99,7 @@ class Vocabulary:
 
     @cached_property
     def _named(self) -> re.Pattern[str]:
-        """A field of JSON, a tag, or a word and a colon."""
+        """The pattern of an answer that is named: by a field of JSON, a tag, or a word and a colon."""
         word = rf"\b(?P<final>final[ _])?(?P<word>{_VERDICTS}|{_HEADINGS}|{re.escape(self.question.schema)})"
         value = r'"\s*:\s*(?:"(?P<text>(?:[^"\\\n]|\\.){0,500})"|(?P<bare>[-\w.]+))|>(?P<tagged>[^<]{0,500})</'
         return re.compile(rf"{word}(?:{value}|['* ]{{0,4}}[:：][\s*]{{0,9}}(?=(?P<rest>.{{0,500}})))", re.IGNORECASE)
