@@ -159,3 +159,12 @@ def test_tied_items_stay_in_the_sample_with_their_first_vote(tmp_path):
     lab.submit({item: answers[item] for item in lab.sheet("second")}, "second")
     sample = lab.call("export", design=True).drop_nulls("mood_inclusion_probability")
     assert dict(sample.select("id", "mood_blind_label").rows()) == {item: lab.truth[item] for item in ids}
+
+
+def test_a_schema_that_no_source_answers_has_its_design_columns_too(tmp_path):
+    lab = Lab(tmp_path, size=300, contracts=[SHARE], budget=60)
+    lab.schemas.append({"name": "tone", "annotation_type": "radio", "description": "Tone?", "labels": ["dry", "warm"]})
+    lab.engine["sources"][0]["schemas"] = ["mood"]
+    lab.save()
+    lab.run()
+    assert lab.call("export", design=True)["tone_purpose"].count() == 0

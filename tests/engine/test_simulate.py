@@ -3,7 +3,10 @@ import math
 
 import pytest
 
-from potato_engine import LabelError
+from potato_engine import LabelError, Project
+from potato_engine.engine.commands.reference import Reference
+from potato_engine.engine.commands.simulate import SimulatedRun
+from tests.support.crowd import Crowd
 from tests.support.lab import ACCURACY, SHARE, Lab, other, write_csv
 
 
@@ -58,3 +61,18 @@ def test_items_that_the_reference_lacks_are_left_out_and_an_unknown_label_is_nam
     write_csv(tmp_path / "some.csv", [rows[0], {"id": "i00001", "label": "splendid"}])
     with pytest.raises(LabelError, match=r"some\.csv:3: .*splendid"):
         lab.call("simulate", tmp_path / "some.csv")
+
+
+def test_beside_a_panel_each_item_is_scored_against_its_own_majority(tmp_path):
+    panel = {"id": "spread", "kind": "distributional", "schema": "mood", "max_distance": 0.2, "votes": 3}
+    crowd = Crowd(tmp_path, panel, shares=(0.4, 0.6), budget=600).with_probabilities()
+    crowd.engine["contracts"].append(SHARE)
+    crowd.save()
+    project = Project(crowd.path)
+    setup = project._session.view().setup
+    run = SimulatedRun(setup, Reference.of(project._reference(crowd.reference()), setup)[0], seed=0)
+    run.finish(None)
+    tally = run.tallies["mood"]
+    rows = [row for row, votes in tally.votes.items() if len(votes) == 1]
+    assert len(rows) > 20
+    assert tally.evidence.truth[rows].tolist() == run.truth["mood"][rows].tolist()

@@ -1,7 +1,7 @@
 """The real engine on a ledger in memory, with existing labels standing in for people."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import fields, replace
 from typing import Any, TypedDict
 
@@ -27,6 +27,7 @@ from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.tasks import Label
 from potato_engine.errors import LabelError
+from potato_engine.guarantee.votes import Opinion
 from potato_engine.ledger.store import Ledger
 from potato_engine.sources.base import Progress
 
@@ -51,6 +52,11 @@ class _MajorityTally(QuestionTally):
     """Gives the reference's majority to contracts that want one label, whoever's votes the others are given."""
 
     majority: Floats
+
+    def update_all(self, changed: Mapping[int, Mapping[str, Opinion]]) -> None:
+        # Rows with the same vote can have different majorities, so none stands for another.
+        for row, opinions in changed.items():
+            self.update(row, opinions)
 
     def settle(self, row: int, votes: list[float], wanted: int) -> tuple[float, bool]:
         return (float(self.majority[row]), False) if wanted == 1 and votes else super().settle(row, votes, wanted)

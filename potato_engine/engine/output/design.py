@@ -118,7 +118,7 @@ def _blind_labels(tally: QuestionTally) -> Exported:
 def design_columns(view: View, wave: str) -> Iterator[pl.Series]:
     """For each schema. `wave` goes before the number of each stratum, so that no two waves share one."""
     setup = view.setup
-    labels = label_frame(setup, {name: _blind_labels(view.tallies[name]) for name in setup.inputs})
+    labels = label_frame(setup, {name: _blind_labels(tally) for name, tally in view.tallies.items()})
     for name in setup.schemas:
         purposes, told = np.full(len(setup.pool), "", dtype=object), labels[name].is_not_null().to_numpy()
         for key, row in setup.rows(view.index.opinions[name]).items():
