@@ -10,6 +10,7 @@ import polars as pl
 
 from potato_engine.config.model import Config
 from potato_engine.engine.commands import run
+from potato_engine.engine.commands.learn import silent
 from potato_engine.engine.commands.settle import settle
 from potato_engine.engine.desk import Desk
 from potato_engine.engine.output import history, review, table, waves, writing
@@ -19,7 +20,6 @@ from potato_engine.engine.summary import Summary
 from potato_engine.engine.tasks import ANONYMOUS
 from potato_engine.errors import LabelError
 from potato_engine.init.wishes import Goal, Numbers, Wishes
-from potato_engine.ledger.trials import read_trials
 from potato_engine.people import HOST, PORT
 from potato_engine.report.commands import notebook
 from potato_engine.report.commands.notebook import shown
@@ -43,10 +43,6 @@ if TYPE_CHECKING:
 
 AnyPath = str | os.PathLike[str]
 Say = Callable[[str], None]
-
-
-def _silent(*_: object) -> None:
-    pass
 
 
 def _path(path: AnyPath | None) -> Path | None:
@@ -123,7 +119,7 @@ class Project:
         write_starter([Path(data)], Path(out), wishes)
         return cls(out)
 
-    def check(self, *, items: int = 10, source: str | None = None, progress: Progress = _silent) -> "list[Tried]":
+    def check(self, *, items: int = 10, source: str | None = None, progress: Progress = silent) -> "list[Tried]":
         """Try each source on a few items. The answers are kept and charged like any others."""
         from potato_engine.engine.commands import sources
 
@@ -138,8 +134,8 @@ class Project:
         same_meaning: bool = False,
         amend: bool = False,
         anyway: bool = False,
-        progress: Progress = _silent,
-        note: Say = _silent,
+        progress: Progress = silent,
+        note: Say = silent,
     ) -> Summary:
         """Get the missing answers, plan the tests that may start, and advance them."""
         run.run(self._session, run.RunOptions(dev, new_test, retry_failed, same_meaning, amend, anyway), progress, note)
@@ -150,7 +146,7 @@ class Project:
         with self._session.reading() as view:
             return shown(summarise(self._session, view), notebook.status, self.path)
 
-    def desk(self, *, progress: Progress = _silent) -> Desk:
+    def desk(self, *, progress: Progress = silent) -> Desk:
         """Blind tasks for people, and the place to hand in their labels."""
         return Desk(self._session, progress)
 
@@ -170,7 +166,7 @@ class Project:
         size: int | None = None,
         *,
         rest: bool = False,
-        progress: Progress = _silent,
+        progress: Progress = silent,
     ) -> dict[Path, int]:
         """Split the next items evenly among these people, a file each. Returns how many each file has."""
         from potato_engine.people.sheets.sheet import paths_for, write_sheets
@@ -315,7 +311,7 @@ class Project:
         *,
         keep_columns: bool = False,
         verbatim: bool = False,
-        progress: Progress = _silent,
+        progress: Progress = silent,
     ) -> "Applied":
         """Label new items under the certified rule, and queue a blind share of them for audit."""
         from potato_engine.engine.commands.apply import apply
@@ -361,7 +357,7 @@ class Project:
         runs: int = 20,
         seed: int = 0,
         batch: int | None = 10,
-        progress: Progress = _silent,
+        progress: Progress = silent,
     ) -> "Simulation":
         """Run the engine in memory with existing labels as people: `batch` items at a time, or with None in sheets."""
         from potato_engine.engine.commands.simulate import simulate_project
@@ -372,8 +368,7 @@ class Project:
     def history(self) -> history.Tries:
         """The prompts and models tried, with their dev accuracy, and the tests."""
         with self._session.reading() as view:
-            recipes = {digest: record for _, digest, _, _, record in self._session.answers.recipes()}
-            return shown(history.history(view, read_trials(self._session.ledger), recipes), history_blocks)
+            return shown(history.history(view, self._session.answers), history_blocks)
 
     def batch_out(
         self, out: AnyPath, *, source: str | None = None, retry_failed: bool = False
@@ -402,14 +397,14 @@ class Project:
         retry_failed: bool = False,
         wait: bool = True,
         cancel: bool = False,
-        progress: Progress = _silent,
-        note: Say = _silent,
+        progress: Progress = silent,
+        note: Say = silent,
     ) -> "Submitted":
         """Have the provider's Batch API answer what is missing, or go on with a batch that is out."""
         from potato_engine.engine.commands import batches
 
         return batches.batch_submit(
-            self._session, source, batches.SubmitOptions(retry_failed, wait, cancel), progress, note
+            self._session, source, progress, note, retry_failed=retry_failed, wait=wait, cancel=cancel
         )
 
     def calls(self, out: AnyPath | None = None, *, verbatim: bool = False) -> pl.DataFrame:

@@ -17,6 +17,7 @@ from potato_engine.engine.commands.amending import allow_new_tests
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.simulate import SimulatedRun
 from potato_engine.engine.session.setup import Setup
+from potato_engine.engine.session.wording import Wordings
 from potato_engine.ledger.records import Ran
 from potato_engine.sources.base import Answers
 from potato_engine.tables.pool import Pool
@@ -110,7 +111,8 @@ class World:
                 name: Answers(label[rows], score[rows], score[rows], np.ones(len(rows), dtype=bool), {})
                 for name, (label, score) in self.sources.items()
             }
-            self._setups[text] = Setup(_config(text), self.pool, {"q": answers})
+            config = _config(text)
+            self._setups[text] = Setup(config, self.pool, {"q": answers}, Wordings.of(config))
         return self._setups[text]
 
     @cached_property

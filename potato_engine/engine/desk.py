@@ -9,13 +9,13 @@ from operator import add
 from pathlib import Path
 
 from potato_engine.config.schemas import Schema
-from potato_engine.engine.certify import dev_set, intake, planning, rounds
+from potato_engine.engine.certify import intake, planning, rounds
 from potato_engine.engine.certify.own_sample import declare_own_sample
 from potato_engine.engine.commands import learn
 from potato_engine.engine.commands.settle import settle
 from potato_engine.engine.queue import dealing, needs, twins
 from potato_engine.engine.queue.rest import rest_needs
-from potato_engine.engine.session.files import input_files
+from potato_engine.engine.session.files import inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
@@ -49,7 +49,7 @@ class Desk:
         self.id_key: str = config.item_properties.id_key
         self.folder: Path = config.folder
         self.practice: Path | None = config.labeling_engine.humans.practice
-        self.inputs: list[Path] = [config.path, *input_files(config)]
+        self.inputs: list[Path] = inputs(config)
         self.hidden_columns: list[str] = [n for each in config.labeling_engine.sources for n in each.answer_columns()]
         self.wordings: Mapping[str, str] = view.setup.wordings.digests
         """By schema, a digest of what people are asked."""
@@ -85,7 +85,7 @@ class Desk:
         rest: bool = False,
         labels: Sequence[Label] = (),
     ) -> dict[str, list[Task]]:
-        """`tasks` for several people, at little more than the cost of one.
+        """The tasks of several people, at little more than the cost of one.
 
         `labels` are submitted first, in the same write to the disk.
         """
@@ -109,7 +109,7 @@ class Desk:
     def _deal(
         self, latest: Writer, names: Sequence[str], size: int | None, *, sheet: bool, wait: bool
     ) -> dict[str, list[Task]] | None:
-        """Whoever the latest wave has nothing for gets an earlier wave's items. With `wait`, None if a round is due."""
+        """Deal from the latest wave first. With `wait`, stop and return None if a round must be planned."""
         hands: dict[str, list[str]] = {name: [] for name in names}
         for wave in self._session.live_waves():
             if idle := [name for name, items in hands.items() if not items]:
@@ -140,11 +140,16 @@ class Desk:
             rows = zip(homes, wave.pool.rows(list(homes)), strict=True) if wave.pool else ()
             homes |= {item: wave for item, row in rows if row is not None}
         for wave in session.waves:
-            if (mine := [label for label in labels if homes[label.item] is wave]) or (
-                not labels and wave is session.waves[-1]
-            ):
+            mine = [label for label in labels if homes[label.item] is wave]
+            if mine or (not labels and wave is session.waves[-1]):
                 with session.writing(wave) as writer:
-                    receipts.append(_take(writer, mine, own, weights))
+                    # A test that these labels were drawn for must be on record before they are.
+                    planning.plan_tests(writer)
+                    if own:
+                        receipts.append(intake.take(writer, mine, declare_own_sample(writer, mine, weights)))
+                    else:
+                        receipts.append(intake.take(writer, mine, copies=twins.copies_of(writer, mine)))
+                    planning.plan_tests(writer)
         return reduce(add, receipts)
 
     def advance(self) -> Summary:
@@ -206,7 +211,7 @@ class Desk:
             ]
 
     def corrections(self, labels: Sequence[Label]) -> list[Label]:
-        """Those of the labels that would replace a different one from the same person."""
+        """The labels that would replace a different one from the same person."""
         with self._session.reading() as view:
             found = []
             for label, task in zip(labels, self._show(view, [label.item for label in labels]), strict=True):
@@ -223,7 +228,8 @@ class Desk:
             items: dict[str, dict[str, Label]] = {}
             index, name = view.index, view.index.person(annotator)
             for each in reversed(index.labels):
-                if index.person(each.annotator) == name and index.is_evidence(each) and each.purpose != "own":
+                handed = index.person(each.annotator) == name and each.purpose not in ("given", "own")
+                if handed and index.wordings.counts(each.schema, each.wording):
                     if each.item not in items and len(items) == count:
                         break
                     if self._show(view, [each.item])[0].content == each.content:
@@ -257,7 +263,7 @@ class Desk:
             return {name: Workload(len(view.index.done[view.index.person(name)]), left) for name in annotators}
 
     def _items_left(self, view: View) -> int:
-        dev = len(dev_set.dev_rows_wanted(view, planning.pending(view)))
+        dev = len(planning.dev_rows_due(view))
         paused = view.affordable() == 0 and not self._rest
         advices = (view.advise(each) for each in view.active() if not (paused and each.test.goes_on(each.evidence)))
         tests = max((0 if each.finished else max(1, each.labels_to_finish) for each in advices), default=0)
@@ -269,26 +275,10 @@ class Desk:
         # The view has looked up what it dealt, and each new look-up is a call to Polars.
         setup = view.setup if len(view.setup.find(ids)) == len(ids) else self._session.whole_items
         pool, found = setup.pool, setup.find(ids)
-        audits = view.index.audits if len(found) < len(ids) else []
-        tasks = {
-            audit.task: Task(audit.task, view.index.audit_texts.get(audit.task, {}), audit.content) for audit in audits
-        }
+        audits, texts = view.index.audits.values() if len(found) < len(ids) else (), view.index.audit_texts
+        tasks = {audit.task: Task(audit.task, texts.get(audit.task, {}), audit.content) for audit in audits}
         if missing := set(ids) - tasks.keys() - found.keys():
-            tasks |= {
-                item: Task(item, fields, content) for item, (content, fields) in view.outside.find(missing).items()
-            }
+            for item, (content, fields) in view.outside.find(missing).items():
+                tasks[item] = Task(item, fields, content)
         tasks |= {item: Task(item, pool.fields(row), content) for item, (row, content) in found.items()}
         return [tasks.get(item) or Task(item, dict.fromkeys(pool.shown, "")) for item in ids]
-
-
-def _take(
-    writer: Writer, labels: Sequence[Label], own_sample: bool = False, weights: Mapping[str, float] | None = None
-) -> Receipt:
-    # A test that these labels were drawn for must be on record before they are.
-    planning.plan_tests(writer)
-    if own_sample:
-        receipt = intake.take(writer, labels, declare_own_sample(writer, labels, weights))
-    else:
-        receipt = intake.take(writer, labels, copies=twins.copies_of(writer, labels))
-    planning.plan_tests(writer)
-    return receipt

@@ -4,10 +4,44 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from potato_engine.engine.steps import NextStep
 from potato_engine.guarantee.state import State
 
 CERTIFICATE_FORMAT = 3
+
+Action = Literal[
+    "none",
+    "run",
+    "amend",
+    "new_test",
+    "annotate",
+    "sheet",
+    "add_person",
+    "import",
+    "review",
+    "plan",
+    "export",
+    "certificate",
+]
+_COMMANDS: dict[Action, str] = {
+    "none": "",
+    "run": "label run {config}",
+    "amend": "label run {config} --amend",
+    "new_test": "label run {config} --new-test",
+    "annotate": "label annotate {config}",
+    "sheet": "label sheet {config} sheet.csv",
+    "add_person": "label sheet {config} sheet.csv --annotator ANOTHER_PERSON",
+    "import": "label import {config} THEIR_SHEET",
+    "review": "label review {config}",
+    "plan": "label plan {config} --accuracy 0.9",
+    "export": "label export {config} labels.csv --answers",
+    "certificate": "label certificate {config}",
+}
+
+
+class NextStep(TypedDict):
+    action: Action
+    rest: bool
+    """Whether the labels that it asks for are outside the budget."""
 
 
 class TestRecord(TypedDict):
@@ -16,7 +50,7 @@ class TestRecord(TypedDict):
     contract: str
     """The contract's id at the time."""
     round: NotRequired[int]
-    """The same for the tests that were planned together."""
+    """An id that the tests which were planned together share."""
     number: int
     alpha: float
     rivals: NotRequired[int]
@@ -129,7 +163,7 @@ class AnnotatorReport(TypedDict):
     labels: int
     skipped: int
     agreement: float | None
-    """With the other people, on items that several labelled."""
+    """Agreement with the other people, on items that several labelled."""
     seconds_per_item: float | None
 
 
@@ -140,7 +174,7 @@ class PeopleReport(TypedDict):
 
 
 class PositionReport(TypedDict):
-    """Of the pairs that a judge answered in both orders, with shares of them."""
+    """How many pairs a judge answered in both orders, and the share of them with each outcome."""
 
     pairs: int
     consistent: float
@@ -161,20 +195,20 @@ class SourceReport(TypedDict):
     version: dict[str, str]
     dev_items: int
     dev_accuracy: float | None
-    """On the dev items that the engine drew at random; None without any."""
+    """Accuracy on the dev items that the engine drew at random; None without any."""
     position_bias: NotRequired[PositionReport]
 
 
 class BudgetReport(TypedDict):
     human_labels: int | None
     human_labels_used: int
-    """Those that the engine asked for."""
+    """How many of the labels the engine asked for."""
     human_usd: float | None
     human_usd_spent: float | None
     model_usd: float | None
     model_usd_spent: float
     saved_usd: float | None
-    """Against people labelling every item."""
+    """The saving, compared with people labelling every item."""
 
 
 class WaveReport(TypedDict):
@@ -218,9 +252,9 @@ class Summary(TypedDict):
     joint_confidence: float
     """All contracts hold at once with at least this probability (the union bound)."""
     contracts: list[ContractReport]
-    """With waves, those of the latest."""
+    """With waves, the contracts of the latest wave."""
     waves: NotRequired[list[WaveReport]]
-    """Oldest first."""
+    """Each wave's report, oldest first."""
     sources: list[SourceReport]
     people: PeopleReport
     budgets: BudgetReport
@@ -245,3 +279,8 @@ def joint_confidence(contracts: list[ContractReport]) -> float:
         allowed[lineage] = allowed.get(lineage, 0) + 1 - contract["confidence"]
         spent[lineage] = sum(test["alpha"] for test in contract["tests"] if test["spent"])
     return max(0.0, round(1 - sum(max(allowed[lineage], spent[lineage]) for lineage in allowed), 12))
+
+
+def command_for(next_step: NextStep) -> str:
+    """What to type, with `{config}` for the config's path."""
+    return _COMMANDS[next_step["action"]] + (" --rest" if next_step["rest"] else "")

@@ -58,9 +58,9 @@ class Receipt:
     repeated: int = 0
     """Already on record, so not counted again."""
     corrected: int = 0
-    """Of those recorded, how many replace the same person's earlier label."""
+    """How many of the recorded labels replace the same person's earlier label."""
     dev: dict[Reason, int] = field(default_factory=dict)
-    """Of those recorded, how many no test may read, by reason."""
+    """How many of the recorded labels no test may read, by reason."""
     not_random: str = ""
     """Why a sample of the user's own was taken as dev data."""
 

@@ -1,7 +1,7 @@
-"""Machine answers, and what they cost. The answers to each recipe are a part of the ledger."""
+"""Machine answers, what they cost, and trials on dev items. The answers to each recipe are a part of the ledger."""
 
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from operator import itemgetter
 from typing import Any, Self
@@ -9,8 +9,8 @@ from typing import Any, Self
 import msgspec
 
 from potato_engine.ledger import blocks
-from potato_engine.ledger.blocks import ANSWERS, SPENDING, part_of
-from potato_engine.ledger.records import Call, Heading, encode_lines
+from potato_engine.ledger.blocks import ANSWERS, SPENDING, TRIALS, part_of
+from potato_engine.ledger.records import Call, Heading, Trial, encode_lines
 from potato_engine.ledger.store import Ledger
 
 _CHUNK_BYTES = 2_000_000
@@ -39,13 +39,15 @@ class Sent(msgspec.Struct):
         return msgspec.structs.replace(self, is_out=False, held_usd=usd + kept)
 
     def given_up(self) -> Self:
-        """Closed with no results, although it may have been billed."""
+        """The batch closed with no results, although it may have been billed."""
         return msgspec.structs.replace(self, is_out=False)
 
 
 _LINES: msgspec.json.Decoder[Heading | list[Any]] = msgspec.json.Decoder(Heading | list[Any])
 _SPENDING: msgspec.json.Decoder[tuple[float] | Sent] = msgspec.json.Decoder(tuple[float] | Sent)
+_TRIALS = msgspec.json.Decoder(Trial)
 _FIELDS = (*Call._fields, "at")
+NO_HEADING = Heading("", "", "", '{"labels": []}')
 
 
 class AnswerStore:
@@ -63,7 +65,7 @@ class AnswerStore:
             return self._ledger.part(name).order
 
     def mark(self) -> dict[str, tuple[int, int]]:
-        """By recipe that has been looked up: changes whenever its answers do. Call it within a transaction."""
+        """For each recipe in use, a value that changes whenever its answers do. Needs a transaction."""
         parts = map(self._ledger.part, sorted(self._used))
         return {part.name: (part.epoch, len(part.order)) for part in parts}
 
@@ -94,12 +96,12 @@ class AnswerStore:
             self._ledger.part(SPENDING).add(encode_lines([sent, (usd,)] if usd else [sent]))
 
     def find(self, digest: str) -> str | None:
-        """The recipe, if it has been used."""
+        """The name of the recipe with this digest, if it is on record."""
         self._used.add(part_of(digest))
         return part_of(digest) if self._blocks(part_of(digest)) else None
 
     def register(self, digest: str, source: str, question: str, record: str) -> str:
-        """The recipe, which is recorded if it is new."""
+        """Record a recipe if it is new, and return its name."""
         name = part_of(digest)
         with self._ledger.transaction(only=[name]):
             if not self.find(digest):
@@ -150,11 +152,28 @@ class AnswerStore:
 
     def _heading(self, recipe: str) -> Heading:
         lines = (line for block in self._blocks(recipe) for line in self._ledger.decoded(_LINES, [block]))
-        return next((line for line in lines if isinstance(line, Heading)), Heading("", "", "", '{"labels": []}'))
+        return next((line for line in lines if isinstance(line, Heading)), NO_HEADING)
 
-    def recipes(self) -> list[tuple[str, str, str, str, str]]:
-        """The name, digest, source, question and record of every recipe, oldest first."""
+    def recipes(self) -> list[tuple[str, Heading]]:
+        """The name and heading of every recipe, oldest first."""
         names = [name for name in self._ledger.part_names() if name.startswith(ANSWERS) and self._blocks(name)]
         names.sort(key=lambda name: blocks.clock_of(self._blocks(name)[0]))
-        headings = zip(names, map(self._heading, names), strict=True)
-        return [(name, each.digest, each.source, each.question, each.record) for name, each in headings]
+        return [(name, self._heading(name)) for name in names]
+
+    def trials(self) -> dict[int, Trial]:
+        """What each prompt and model said about the dev items, in the order first tried. Needs a transaction."""
+        found: dict[int, Trial] = {}
+        for trial in self._ledger.decoded(_TRIALS, self._ledger.part(TRIALS).order):
+            found.setdefault(trial.key, trial).answers.update(trial.answers)
+        return found
+
+    def add_trials(self, trials: Iterable[Trial]) -> None:
+        """Record the trials and answers that are new. Needs a transaction that writes."""
+        known, new = self.trials(), []
+        for trial in trials:
+            had = known[trial.key].answers if trial.key in known else {}
+            answers = {item: answer for item, answer in trial.answers.items() if had.get(item) != answer}
+            if answers or trial.key not in known:
+                new.append(msgspec.structs.replace(trial, answers=answers))
+        if new:
+            self._ledger.part(TRIALS).add(encode_lines(new))

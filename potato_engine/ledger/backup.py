@@ -77,7 +77,8 @@ def restore(folder: StateFolder, backup: Path | None) -> Ledger:
             if name == LABELS:
                 has_copy = backup or any(each.parent != path.parent for each in sound)
                 named.update(blocks.ids_in(data) or ([] if has_copy else [b"unknown"]))
-        for path in [*damaged, *filter(_damaged_format_1, folder.format_1)]:
+        damaged += [path for path in folder.format_1 if path.exists() and _damaged(path, of_format_1=True)]
+        for path in damaged:
             folder.set_aside(path)
     ledger = Ledger(folder)
     if backup and _is_foreign(ledger, parts):
@@ -108,20 +109,12 @@ def _is_foreign(ledger: Ledger, parts: Parts) -> bool:
     return all(any(type(each) is Labelled for each in side) for side in sides) and ours.isdisjoint(theirs)
 
 
-def _damaged(path: Path) -> bool:
+def _damaged(path: Path, *, of_format_1: bool = False) -> bool:
     try:
-        blocks.scan_file(path.read_bytes())
-    except blocks.NewerFormatError:
-        return False
-    except blocks.DamageError:
-        return True
-    return False
-
-
-def _damaged_format_1(path: Path) -> bool:
-    try:
-        if path.exists():
+        if of_format_1:
             format_1.as_blocks(format_1.read_file(path))
+        else:
+            blocks.scan_file(path.read_bytes())
     except blocks.NewerFormatError:
         return False
     except format_1.UNREADABLE:

@@ -16,14 +16,14 @@ LABELS = "labels"
 """The part with people's labels and all that gives them meaning: draws, samples, plans and results."""
 SPENDING = "spending"
 HOLDS = "holds"
-"""Who has which item. It stays on this machine."""
+"""The part that says who has which item. It stays on this machine."""
 TRIALS = "trials"
 ANSWERS = "answers-"
-"""Followed by the start of a recipe's digest."""
+"""Starts the name of a part with machine answers, and is followed by the start of a recipe's digest."""
 UNKEPT = "unkept-"
-"""Followed by a batch's number. It stays on this machine."""
+"""Starts the name of a batch of items that `apply` did not keep. It stays on this machine."""
 COLUMN = "column-"
-"""Followed by a digest of a column of the data. It goes into backups, but not to git."""
+"""Starts the name of a part with one column of the data. It goes into backups, but not to git."""
 
 _SEAL = b'\n{"sealed":'
 _ID = slice(-19, -3)
@@ -66,7 +66,7 @@ def read_header(data: bytes, start: int = 0) -> tuple[int, str, int] | None:
 
 
 def seal(lines: bytes, clock: int, after: Iterable[bytes] = ()) -> bytes:
-    """`clock` is in microseconds, and later than that of the blocks that this one comes `after`."""
+    """Make a block of lines. `clock` is in microseconds, and later than that of the blocks that this one comes `after`."""
     parents = b",".join(b'"%b"' % each for each in after)
     text = b'%b{"sealed":%d,"after":[%b],"id":"' % (lines, clock, parents)
     return b'%b%b"}\n' % (text, xxh3_64_hexdigest(text).encode())

@@ -20,11 +20,11 @@ from potato_engine.ledger.public import public
 FILE_BYTES = 40_000_000
 """Hosts refuse files of 100 MB, so a file of this size gets no more blocks."""
 MERGE_AT = 16
-"""So many small files are written again as one."""
+"""How many small files it takes for them to be written again as one."""
 _OPEN_SECONDS = 24 * 3600
 """How long a process appends to one file."""
 _CLOSED_SECONDS = 7 * _OPEN_SECONDS
-"""After this long nobody does, whatever their clock says."""
+"""After this long nobody appends to a file, whatever their clock says."""
 _NAME = re.compile(r"[^.]+\.\w+-(?P<began>[0-9a-f]+)\W.*")
 _TRIES = 10
 
@@ -34,7 +34,6 @@ class Copy:
         self._part, self._folder, self.tracked = part, folder, tracked
         self._place = folder.tracked if tracked else folder.local
         self._files: dict[str, FileState] = {}
-        """By name."""
         self._own: str | None = None
         """The file that this process appends to."""
         self._undo: list[tuple[Path, int]] = []
@@ -126,7 +125,10 @@ class Copy:
         """Take back what `write` wrote. `kept` are the blocks that the part still has."""
         for path, size in reversed(self._undo):
             with suppress(OSError):
-                os.truncate(path, size) if size else path.unlink()
+                if size:
+                    os.truncate(path, size)
+                else:
+                    path.unlink()
         self._files, self._own, self._undo, self._merged, self.lacking = {}, None, [], [], set(kept)
 
     def _can_append(self) -> bool:

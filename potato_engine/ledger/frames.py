@@ -15,7 +15,7 @@ _ROWS = 200_000
 class _Slice(msgspec.Struct):
     at: int
     rows: int
-    """Of the whole table."""
+    """How many rows the whole table has."""
     facts: str
     parquet: bytes
 
@@ -39,7 +39,7 @@ class Frames:
         return sorted(name for name in self._ledger.part_names() if name.startswith(start))
 
     def has(self, name: str) -> bool:
-        """Within a transaction that writes, which then mends a copy that git has taken away."""
+        """Whether a table is on record. In a transaction that writes, asking mends a copy that git took away."""
         folder = self._ledger.folder
         in_git = folder and (name.startswith(COLUMN) or folder.names(folder.tracked, name))
         return bool((folder and in_git and folder.names(folder.local, name)) or self._ledger.part(name).order)

@@ -14,7 +14,7 @@ _CHANGES = msgspec.json.Decoder(Change)
 
 
 class Holds:
-    """Changes are made within a transaction."""
+    """The leases on items. Changing one needs a transaction that writes."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

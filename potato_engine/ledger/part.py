@@ -14,10 +14,10 @@ from potato_engine.ledger.folder import StateFolder
 
 class Part:
     def __init__(self, name: str, folder: StateFolder | None, *, tracked: bool = True) -> None:
-        """Without a folder, it lives in memory."""
+        """Without a folder, the part lives in memory."""
         self.name = name
         self.blocks: dict[bytes, bytes] = {}
-        """By id."""
+        """Each block, by its id."""
         self.order: list[bytes] = []
         """The blocks by their clocks, which is the same order on every machine."""
         self.epoch = 0

@@ -40,7 +40,7 @@ def may_be_private(part: str, path: Path) -> bool:
 
 
 def make_public(part: str, path: Path, draft: Path) -> None:
-    """Write such a file again, or remove it. Every clone gets the same bytes, so their changes merge."""
+    """Rewrite or remove a file that `may_be_private`. Every clone gets the same bytes, so their changes merge."""
     if part.startswith(blocks.COLUMN):
         path.unlink()
         return

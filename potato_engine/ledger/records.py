@@ -52,10 +52,14 @@ class Drawn(_Record, frozen=True, gc=False):
     """For each schema asked, a digest of its labels and instructions."""
     split: Split
     sample: int
-    """0 outside the cert split."""
+    """The sample that it was drawn for; 0 outside the cert split."""
     votes: int
     at: float
     wave: str = ""
+
+    @property
+    def is_untested(self) -> bool:
+        return not self.sample and self.split in ("rest", "applied")
 
 
 class Labelled(_Record, frozen=True, gc=False, kw_only=True):
@@ -144,7 +148,7 @@ class Planned(_Record, frozen=True):
 
     id: int
     round: int
-    """The same for the tests that were planned together."""
+    """An id that the tests which were planned together share."""
     key: str
     """A digest of `versions`."""
     contract: str
@@ -163,7 +167,7 @@ class Planned(_Record, frozen=True):
     truth_rule: TruthRule
     versions: dict[str, str]
     plan: str | None
-    """JSON."""
+    """The plan as JSON; None for a refusal."""
     refusal: Refusal | None
     at: str
     rivals: int = 1
@@ -195,7 +199,7 @@ class Amended(_Record, frozen=True):
     """A digest of the rows, and of all else that the claim is about, as they now are."""
     question: str
     answers: list[str]
-    """As in `Sampled`, before and after. Audits of either speak for both."""
+    """The digests of `Sampled.answers`, before and after. Audits of either speak for both."""
     at: str
 
 
@@ -249,7 +253,7 @@ class Committed(_Record, frozen=True):
     allowed: int
     """The way of checking, which is the same in every round that commits anything."""
     items: bytes
-    """Those that the machine commits an answer to, in order."""
+    """The items that the machine commits an answer to, in order."""
     answers: bytes
     """With zlib, two doubles for each: the answer, and the index of its source or one past the last for the learner."""
     asked: bytes
@@ -275,7 +279,7 @@ class Audited(_Record, frozen=True):
 
     question: str
     answers: str
-    """As in `Sampled`: an audit speaks for these sources, whichever contract keeps their answers."""
+    """A digest from `Sampled.answers`: an audit speaks for these sources, whichever contract keeps their answers."""
     task: str
     """The id that people see: the item's own, unless that is taken."""
     item: str
@@ -353,6 +357,10 @@ class Trial(Struct, frozen=True):
     version: dict[str, str]
     answers: dict[str, tuple[str, str | None]]
     """By id: the item's content hash and the answer."""
+
+    @property
+    def key(self) -> int:
+        return identity(self.question, self.source, self.version)
 
 
 class Call(NamedTuple):

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from itertools import takewhile
-from typing import Protocol, TypeVar
+from typing import TypeVar
 
 import msgspec
 
@@ -21,22 +21,14 @@ _SHARED_AT = 15_000
 _log = logging.getLogger("potato_engine")
 
 
-class History(Protocol):
-    """What a reader is given of the ledger."""
-
-    @property
-    def records(self) -> list[Record]: ...
-    def before(self, record: Record) -> list[Record]: ...
-
-
 class Ledger:
     """Nothing is read before the first transaction, and nothing is made on disk before the first that writes."""
 
     def __init__(self, folder: StateFolder | None = None, *, quiet: bool = False) -> None:
-        """Without a folder, it lives in memory."""
+        """Without a folder, the ledger lives in memory."""
         self.folder, self._quiet = folder, quiet
         self.records: list[Record] = []
-        """In an order that every checkout agrees on. When it changes otherwise than at its end, it is a new list."""
+        """The records, in an order that every checkout agrees on. Any change but an append makes a new list."""
         self._parts: dict[str, Part] = {}
         self._open: list[Part] | None = None
         self._writing = False
@@ -84,7 +76,7 @@ class Ledger:
         self.records += records
 
     def before(self, record: Record) -> list[Record]:
-        """All that its writer knew when this was recorded, which leaves out what another branch did meanwhile."""
+        """The records that a record's writer knew of, which leaves out what another branch did meanwhile."""
         at = next((index for index, each in enumerate(self.records) if each is record), len(self.records))
         if not self.folder or at >= self._saved:
             return self.records[:at]

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from potato_engine.engine.steps import command_for
+from potato_engine.engine.summary import command_for
 from potato_engine.people.web.next_step import next_step
 
 

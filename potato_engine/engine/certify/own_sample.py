@@ -22,7 +22,7 @@ class Own(NamedTuple):
     sample: int = 0
     """The id of the user's sample; 0 for none."""
     not_random: str = ""
-    """Why their items are taken for none."""
+    """Why the user's items are not taken for a random sample."""
 
 
 def declare_own_sample(writer: Writer, labels: Sequence[Label], weights: Mapping[str, float] | None) -> Own:

@@ -28,11 +28,11 @@ class Waiting:
 
     dev_rows: list[int] = field(default_factory=list)
     answers: dict[tuple[str, str], Mask] = field(default_factory=dict)
-    """By question and source."""
+    """The rows that lack answers, by question and source."""
 
 
 def next_share(view: View, claim: Claim, together: Sequence[Claim] = ()) -> spending.Share:
-    """The export takes whichever contract is met, so those that are planned `together` for it share one level."""
+    """The level of a claim's next test. Rivals for the export that are planned `together` share one level."""
     rivals = [each for each in together if each.question == claim.question and each.contract.limit()]
     spent, settings = view.lineages.spends(claim.question.name, claim.kind), claim.contract.settings
     return spending.next_share(spent, claim.delta, settings.tests, len(rivals) if claim in rivals else 1)
@@ -113,8 +113,13 @@ def pending(view: View) -> list[Claim]:
     return list(found.values())
 
 
+def dev_rows_due(view: View) -> list[int]:
+    """The dev rows that people must label before the pending claims can be planned."""
+    return dev_rows_wanted(view, pending(view))
+
+
 def is_new(view: View, claim: Claim) -> bool:
-    """Whether it has had no test, and takes the place of no contract that has."""
+    """Whether a claim has had no test, and takes the place of no contract that has."""
     lineage = view.lineages.tests(claim.question.name, claim.kind)
     latest = {test.contract for test in lineage if test.round == lineage[-1].round}
     untested = all(claim.id != test.contract and claim.key != test.key for test in lineage)
@@ -138,7 +143,7 @@ def terms_of(view: View) -> str:
 
 
 def _exposure(view: View, claim: Claim, fresh: Mask) -> tuple[int, int]:
-    """`Givens.tuned_on` and `Givens.picked`."""
+    """How many seen rows had labels before today's answers, and how many were not drawn uniformly."""
     if not (seen := int((~fresh).sum())):
         return 0, 0
     name, today = claim.question.name, choices_of(view)
@@ -159,11 +164,8 @@ def _givens(view: View, claim: Claim, record: Sampled, total: int, alpha: float)
     if len(claim.inputs.machine.sources) == 1 and (earlier := view.earlier.labels(claim.question)):
         stand_ins, labels = earlier.stand_ins()
         unlabelled = ~np.isin(stand_ins, rows)
-        rows, truth, borrowed = (
-            np.r_[rows, stand_ins[unlabelled]],
-            np.r_[truth, labels[unlabelled]],
-            int(unlabelled.sum()),
-        )
+        rows, truth = np.r_[rows, stand_ins[unlabelled]], np.r_[truth, labels[unlabelled]]
+        borrowed = int(unlabelled.sum())
     own_rows = own_weights = None
     voters: list[str] = []
     tuned_on, picked = _exposure(view, claim, fresh)

@@ -14,7 +14,6 @@ from potato_engine.contracts.base import Advice, Kept, Verdict, Words
 from potato_engine.contracts.change import Moves, RowChange, Side
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.certify import planning
-from potato_engine.engine.session.audits import audits_of
 from potato_engine.engine.session.change import Change, differs_in_rows_alone
 from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.session.writer import Writer
@@ -32,7 +31,7 @@ class Result:
     change: Change | None = None
     """For a test on an earlier pool, how today's differs."""
     moves: Moves | None = None
-    """What that does to its verdict, if the user has amended it."""
+    """What the change does to its verdict, if the user has amended it."""
     holds_from: Callable[[float], bool] = lambda _: True
     """Whether the passed region that begins at this score keeps its bound through the change."""
 
@@ -125,7 +124,7 @@ class Standing:
         return next((each for each in found if each.standing.certified), None)
 
     def as_carried(self, earlier: Earlier, *, labelled: bool = False) -> Result:
-        """With `labelled`, as if people had labelled the changed rows."""
+        """An earlier test's result on today's rows. With `labelled`, as if people had labelled the changed ones."""
         waiting = earlier is self.carried and not labelled and self.waiting > 0
         return carried_to(self.view, self.claim, earlier, labelled=labelled, waiting=waiting)
 
@@ -163,7 +162,7 @@ class Standing:
 
     @cached_property
     def advice(self) -> Advice | None:
-        """From the test or the planner, if either has any."""
+        """The advice of the test or of the planner, if either has any."""
         if not self.view.asks_as_tested(self.claim):
             return Advice(True)
         if self.running:
@@ -248,7 +247,7 @@ def store(writer: Writer) -> None:
 def _audit(view: View, result: Result) -> AuditReport | None:
     """The monitor on the complete prefix of the blind checks of new items, if there are any."""
     claim = result.running.claim
-    audits = audits_of(view, claim.question.name)
+    audits = view.audits(claim.question.name)
     target = claim.contract.audit_error(result.verdict) if audits and result.verdict.met else None
     kept, limit = result.kept() if target else None, claim.contract.limit()
     if not (target and kept and limit):

@@ -18,7 +18,7 @@ CLEARLY_FEWER = 0.7
 
 
 def amend(writer: Writer) -> Iterator[str]:
-    """Yields what came of it for each stale contract."""
+    """Keep each stale contract's test through a change of rows, and yield a line about each."""
     stale = [each for claim in writer.setup.claims if (each := Standing(writer, claim)).state == "stale"]
     now = datetime.now(UTC).isoformat(timespec="seconds")
     if stale and not any(each.amendable for each in stale):
@@ -38,7 +38,7 @@ def amend(writer: Writer) -> Iterator[str]:
 
 
 def allow_new_tests(view: View, *, anyway: bool = False) -> list[tuple[str, int]]:
-    """For the stale contracts or, when none is, for every contract whose test is spent."""
+    """The tests that may now start: of the stale contracts or, when none is, of all whose tests are spent."""
     tested = [claim for claim in view.setup.claims if view.lineages.tests(claim.question.name, claim.kind)]
     standings = [Standing(view, claim) for claim in tested if view.has_no_open_plan(claim)]
     others = [each for each in standings if not each.running or each.running.claim.contract.gains_from_new_test()]

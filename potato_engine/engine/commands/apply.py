@@ -14,7 +14,6 @@ from potato_engine.engine.commands.run import ask, rows_of
 from potato_engine.engine.output import table
 from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, Rule, all_rules
 from potato_engine.engine.output.writing import write_export
-from potato_engine.engine.session.audits import audits_of, can_show
 from potato_engine.engine.session.outside import item_key, task_id
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup, load_answers
@@ -35,7 +34,7 @@ class Applied:
     frame: pl.DataFrame
     """As an export, with `<schema>_assumes` on every row that a machine labelled."""
     kept: dict[str, int]
-    """By schema."""
+    """How many items kept a machine label, by schema."""
     audits: int
     """How many items this added to the queue."""
     shifts: dict[str, dict[str, Any]]
@@ -90,7 +89,8 @@ def _applied(writer: Writer, new: Setup, found: Mapping[str, Rule], *, keep_colu
     audits = {task for name, each in kept.items() for task in _draw_audits(writer, new, name, found[name], each)}
     if new.pool.shown:
         lacking = np.any([each.origin == NOBODY for each in exported.values()], axis=0)
-        in_use = pl.Series([*writer.index.draws_of, *(each.task for each in writer.index.audits)], dtype=pl.String)
+        audited = (each.task for each in writer.index.audits.values())
+        in_use = pl.Series([*writer.index.draws_of, *audited], dtype=pl.String)
         writer.outside.add(new.pool, np.flatnonzero(lacking).tolist(), pl.concat([writer.setup.pool.ids, in_use]))
     shifts = {name: _shift(writer.setup, new, name) for name in found}
     return Applied(table.for_users(frame, new, keep_columns=keep_columns), counts, len(audits), shifts)
@@ -118,8 +118,8 @@ def _draw_audits(writer: Writer, new: Setup, name: str, rule: Rule, kept: Kept) 
     rows = np.flatnonzero(kept.keep & (coins < new.config.labeling_engine.humans.audit_rate))
     rows = rows[np.argsort(coins[rows])].tolist()
     batch = "" if pool.shown else f":{new.fixed[name]}"
-    tasks = {(each.item, each.content): each.task for each in index.audits}
-    done = {(each.item, each.content) for each in audits_of(writer, name) if can_show(writer, each)}
+    tasks = {(each.item, each.content): each.task for each in index.audits.values()}
+    done = {(each.item, each.content) for each in writer.audits(name) if writer.can_show(each)}
     taken = set(tasks.values()) | index.draws_of.keys() | {task for task, _ in writer.outside}
     keys = new.keys(rows)
     in_pool = writer.setup.find(item for item, _ in keys)

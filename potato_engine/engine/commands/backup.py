@@ -3,6 +3,7 @@
 from functools import partial
 from pathlib import Path
 
+from potato_engine.engine.output import writing
 from potato_engine.engine.session import files
 from potato_engine.engine.session.session import Session
 from potato_engine.errors import LabelError
@@ -34,8 +35,6 @@ def back_up(session: Session, out: Path, *, verbatim: bool = False) -> int:
             with replacing(out) as file:
                 backup.dump(ledger, file)
         else:
-            from potato_engine.engine.output import writing
-
             writing.write_labels(config, _latest(given), out, given, verbatim=verbatim)
     return len(_latest(given))
 

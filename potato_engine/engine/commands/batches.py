@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from potato_engine.arrays import Ints
 from potato_engine.engine.commands.sources import work_of
@@ -14,8 +14,7 @@ from potato_engine.errors import EndpointError, LabelError
 from potato_engine.ledger.answers import Sent
 from potato_engine.sources.base import Progress
 from potato_engine.sources.llm.batch import files as batch
-from potato_engine.sources.llm.batch.results import Intake as Intake
-from potato_engine.sources.llm.batch.results import Returned, take_results
+from potato_engine.sources.llm.batch.results import Intake, Returned, take_results
 from potato_engine.sources.llm.source import LlmSource, batches_out
 from potato_engine.sources.recorded import Job
 from potato_engine.tables.drafts import replacing
@@ -30,12 +29,6 @@ _REQUESTS = Output.marked(
     "an earlier file of requests", rb'(?:\s*{"custom_id":"[0-9a-f-]+","method":"POST",[^\n]*+)*+\s*\Z'
 )
 _RETRIES = 6
-
-
-class SubmitOptions(NamedTuple):
-    retry_failed: bool
-    wait: bool
-    cancel: bool
 
 
 @dataclass
@@ -72,8 +65,8 @@ def _missing(session: Session, source: LlmSource, retry_failed: bool) -> list[tu
     return [(job, job.index.missing(order, retry_failed)) for _, job in _chat_jobs(session, source.name)]
 
 
-def _count(work: Sequence[tuple[Job, Ints]]) -> int:
-    return sum(len(rows) for _, rows in work)
+def _count_missing(session: Session, source: LlmSource, retry_failed: bool = False) -> int:
+    return sum(len(rows) for _, rows in _missing(session, source, retry_failed))
 
 
 def batch_out(
@@ -91,7 +84,7 @@ def batch_out(
                 sent = batch.write(lines, file, source.name)
             session.answers.record_batch(sent)
             written[path] = sent.requests
-        return written, _count(_missing(session, source, retry_failed)) - sum(written.values())
+        return written, _count_missing(session, source, retry_failed) - sum(written.values())
 
 
 def batch_in(session: Session, paths: Sequence[Path]) -> tuple[Intake, int]:
@@ -135,7 +128,14 @@ def batch_release(session: Session, source_id: str | None) -> tuple[int, float]:
 
 
 def batch_submit(
-    session: Session, source_id: str | None, options: SubmitOptions, progress: Progress, note: Callable[[str], None]
+    session: Session,
+    source_id: str | None,
+    progress: Progress,
+    note: Callable[[str], None],
+    *,
+    retry_failed: bool,
+    wait: bool,
+    cancel: bool,
 ) -> Submitted:
     """Send the missing requests, or go on with those that are out, and take in the results.
 
@@ -144,13 +144,13 @@ def batch_submit(
     from potato_engine.sources.llm.batch.provider import Provider
     from potato_engine.sources.llm.http.sdk import connected
 
-    (retry_failed, wait, cancel), result = options, Submitted()
+    result = Submitted()
     adapted: batch.Adapted = {}
     with session.asking():
         source = _one_source(session, source_id)
         source.refuse_while_batch_is_out(but_submitted=True)
-        if not (source.batches_out or (not cancel and _count(_missing(session, source, retry_failed)))):
-            return Submitted(missing=_count(_missing(session, source, retry_failed=False)))
+        if not (source.batches_out or (not cancel and _count_missing(session, source, retry_failed))):
+            return Submitted(missing=_count_missing(session, source))
         with connected(source.settings, retries=_RETRIES) as client:
             provider = Provider(source, client)
             provider.resume(cancel=cancel)
@@ -171,7 +171,7 @@ def batch_submit(
                 retry_failed = retry_failed and not intake.answered + intake.failed
                 if cancel or not (intake.adapted or (intake.answered + intake.failed and not intake.unfinished)):
                     break
-        result.missing = _count(_missing(session, source, retry_failed=False))
+        result.missing = _count_missing(session, source)
     if result.intake.unfinished and not (result.intake.answered or result.running or cancel):
         raise EndpointError(
             f"Source {quoted(source.name)} got no answer from its batch: {result.intake.problem.rstrip('.')}. "

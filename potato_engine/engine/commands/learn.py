@@ -10,12 +10,12 @@ from potato_engine.ledger.records import Committed
 from potato_engine.sources.base import Progress
 
 
-def silent(what: str, done: int, total: int) -> None:
-    """No progress is shown."""
+def silent(*_: object) -> None:
+    """Takes progress and notes, and shows neither."""
 
 
 def catch_up(session: Session, progress: Progress, *, dealing: bool = True) -> None:
-    """Plan and record them now."""
+    """Plan and record every round that is due."""
     while due := _due(session, dealing=dealing):
         _record(session, [plan(progress) for plan in due])
 
@@ -39,10 +39,10 @@ class Background:
         self._session = session
         self._job: Future[list[list[Committed]]] | None = None
 
-    def poll(self) -> bool:
-        """Record what has been planned, and start on what is due. Returns whether anything was recorded."""
+    def poll(self) -> None:
+        """Record what has been planned, and start on what is due."""
         if self._job and not self._job.done():
-            return False
+            return
         done, self._job = self._job, None
         if done:
             _record(self._session, done.result())
@@ -57,4 +57,3 @@ class Background:
 
             # Not an executor's thread, which would hold up the exit.
             threading.Thread(target=work, daemon=True).start()
-        return done is not None

@@ -51,16 +51,13 @@ def _listed(values: Floats | None) -> Any:
 def evidence(view: View) -> dict[str, Any]:
     """The pool's ids and answers, and the votes and samples of the tests that are not stale."""
     setup, index = view.setup, view.index
-    columns = {
-        name
-        for claim in setup.claims
-        for name in claim.contract.settings.columns()
-        if f"column {name}" in claim.versions
-    }
+    named = ((name, claim) for claim in setup.claims for name in claim.contract.settings.columns())
+    columns = {name for name, claim in named if f"column {name}" in claim.versions}
     questions: dict[str, Any] = {}
     for claim in setup.claims:
         machine, tally = claim.inputs.machine, view.tallies[claim.question.name]
         rows = sorted(tally.votes)
+        voted = dict(zip(rows, setup.pool.ids.gather(rows), strict=True))
         found = questions.get(claim.question.name) or {
             "cascade": list(machine.cascade),
             "answers": [
@@ -70,13 +67,9 @@ def evidence(view: View) -> dict[str, Any]:
             ],
             "votes": {
                 item: [[vote.annotator, None if math.isnan(vote.label) else vote.label] for vote in tally.votes[row]]
-                for row, (item, _) in zip(rows, setup.keys(rows), strict=True)
+                for row, item in voted.items()
             },
-            "skips": {
-                item: tally.skips[row]
-                for row, (item, _) in zip(rows, setup.keys(rows), strict=True)
-                if row in tally.skips
-            },
+            "skips": {item: tally.skips[row] for row, item in voted.items() if row in tally.skips},
             "given": setup.pool.ids.filter(pl.Series(tally.given)).to_list(),
             "rounds": {},
             "samples": {},

@@ -71,7 +71,3 @@ class Reference:
         leaders = leaders.sort("row", "code")
         ties = np.bincount(leaders["row"].to_numpy())
         return np.cumsum(ties) - ties, ties, leaders["code"].to_numpy()
-
-    @staticmethod
-    def spell(schema: Schema, truth: Mapping[str, Floats], row: int) -> str:
-        return schema.type.spell([truth[question.name][row] for question in schema.questions])

@@ -135,7 +135,7 @@ def _dev_first(view: View) -> dict[tuple[str, str], Ints]:
         machine = inputs.machine
         if any(not each.asked.all() or each.failures for each in machine.sources.values()):
             dev_mode = view.in_dev_mode
-            next_up = dev_set.dev_rows_wanted(view, planning.pending(view)) if dev_mode else []
+            next_up = planning.dev_rows_due(view) if dev_mode else []
             labelled = dev_set.dev_rows(view, list(dev_truth(view, machine.question)))
             rows = np.unique(np.concatenate([labelled, next_up, view.dev_order[: dev_set.DEV_TRIAL]])).astype(np.int64)
             wanted |= {(name, source): rows for source in (machine.sources if dev_mode else machine.needs())}

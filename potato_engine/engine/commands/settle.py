@@ -17,7 +17,7 @@ def settle(session: Session) -> Summary:
             with session.writing(wave) as writer:
                 planning.plan_tests(writer)
                 results.store(writer)
-        history.record_trials(latest)
+        session.answers.add_trials(history.todays_trials(latest))
     ledger = session.folder.stamps()
     with session.reading() as view:
         summary = builder.summarise(session, view)

@@ -117,7 +117,8 @@ class SimulatedRun(Writer):
         tally = self.tallies[schema.questions[0].name]
         voted = {vote.annotator for vote in tally.votes.get(row, ())}
         if schema.name not in self._panels and tally.wanted(row) == 1 and not voted:
-            return [Label(item, schema.name, self.reference.spell(schema, self.truth, row), SIMULATED)]
+            value = schema.type.spell([self.truth[question.name][row] for question in schema.questions])
+            return [Label(item, schema.name, value, SIMULATED)]
         votes: list[tuple[str, str | None]] = list(self.reference.votes(schema.name, row))
         random.Random(f"{self.run_seed}:{item}").shuffle(votes)
         # Where the reference runs out of people, the next one cannot tell.
@@ -164,21 +165,16 @@ def simulate_project(
             ask(session, setup, rows_of(pool_needs(setup)), progress)
             embed(session, setup.pool, progress)
         setup = session.view().setup
-    labels, rows = Reference.of(votes, setup)
-    runs = simulate(restricted(setup, rows), labels, seeds, batch)
+    reference, rows = Reference.of(votes, setup)
+    covered, runs = _restricted(setup, rows), []
+    for seed in seeds:
+        run = SimulatedRun(covered, reference, seed)
+        run.finish(batch)
+        runs.append(run.report())
     return Simulation(items=len(rows), left_out=len(setup.pool) - len(rows), runs=runs)
 
 
-def simulate(setup: Setup, reference: Reference, seeds: Iterable[int], batch: int | None) -> list[Run]:
-    runs = []
-    for seed in seeds:
-        view = SimulatedRun(setup, reference, seed)
-        view.finish(batch)
-        runs.append(view.report())
-    return runs
-
-
-def restricted(setup: Setup, rows: Ints) -> Setup:
+def _restricted(setup: Setup, rows: Ints) -> Setup:
     """The same project on some of its items."""
     if len(rows) == len(setup.pool):
         return setup

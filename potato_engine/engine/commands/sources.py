@@ -19,7 +19,7 @@ from potato_engine.engine.session.exposure import cert_rows
 from potato_engine.engine.session.files import OtherKindError, Output, inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.errors import LabelError
-from potato_engine.ledger.answers import AnswerStore
+from potato_engine.ledger.answers import NO_HEADING, AnswerStore
 from potato_engine.ledger.records import Call
 from potato_engine.sources.base import Answers, Progress, Source
 from potato_engine.sources.llm.prompt import UnaskableError
@@ -44,14 +44,14 @@ class Tried:
     items: pl.DataFrame
     """`id`, `text`, `answer`, `confidence`; for a source that makes calls, the other columns of `calls` too."""
     failures: dict[str, int]
-    """Among all the answers on record."""
+    """The failures among all the answers on record, by reason."""
     model: str | None
     prompt: list[tuple[str, str]] = field(default_factory=list)
     """The role and the text of each turn, for one item."""
     left: int = 0
     """Distinct items of the pool that have not been asked."""
     usd: float | None = None
-    """What those will cost."""
+    """What the items that are left will cost."""
     seconds: float | None = None
     """How long they will take at the trial's pace."""
     problem: str = ""
@@ -170,15 +170,15 @@ def calls(session: Session, out: Path | None = None, *, verbatim: bool = False) 
     with session.reading():
         store = session.answers
         frames = []
-        for number, digest, source, question, record in store.recipes() or [("none", "", "", "", '{"labels": []}')]:
-            made = pl.concat(_read(store, number))
+        for name, heading in store.recipes() or [("none", NO_HEADING)]:
+            made = pl.concat(_read(store, name))
             frames.append(
                 made.select(
                     pl.col("item").alias("id"),
-                    pl.lit(source).alias("source"),
-                    pl.lit(question).alias("question"),
-                    pl.lit(digest).alias("prompt"),
-                    _decoded(made["label"], json.loads(record)["labels"]).alias("answer"),
+                    pl.lit(heading.source).alias("source"),
+                    pl.lit(heading.question).alias("question"),
+                    pl.lit(heading.digest).alias("prompt"),
+                    _decoded(made["label"], json.loads(heading.record)["labels"]).alias("answer"),
                     pl.exclude("key", "item", "label", "at"),
                     (pl.col("at") * 1000).cast(pl.Datetime("ms", "UTC")).dt.strftime("%Y-%m-%dT%H:%M:%SZ"),
                 )

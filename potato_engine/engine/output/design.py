@@ -42,7 +42,7 @@ class SampleDesign:
 
 
 def design_of(view: View, schema: str) -> SampleDesign | None:
-    """Of the samples of a schema's tests, the largest that covers the pool.
+    """The largest sample of a schema's tests that covers the pool.
 
     Two samples are not joined: the chance of being in either is not known exactly. A ladder reads on for as long as it
     finds few errors, so its rows are no sample at all.
@@ -116,7 +116,7 @@ def _blind_labels(tally: QuestionTally) -> Exported:
 
 
 def design_columns(view: View, wave: str) -> Iterator[pl.Series]:
-    """For each schema. `wave` goes before the number of each stratum, so that no two waves share one."""
+    """Each schema's `COLUMNS`. `wave` goes before the number of each stratum, so that no two waves share one."""
     setup = view.setup
     labels = label_frame(setup, {name: _blind_labels(tally) for name, tally in view.tallies.items()})
     for name in setup.schemas:

@@ -1,17 +1,22 @@
 """The prompts and models that were tried, scored on dev labels, and the tests that were run."""
 
-from typing import TypedDict
+import json
+from collections.abc import Iterator
+from difflib import SequenceMatcher
+from typing import Any, TypedDict
 
 import numpy as np
 
 from potato_engine.answers.question import Question
 from potato_engine.engine.certify import dev_set, planning
-from potato_engine.engine.output.versions import what_changed
 from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.view import View
-from potato_engine.engine.session.writer import Writer
+from potato_engine.ledger.answers import AnswerStore
 from potato_engine.ledger.records import Trial
+from potato_engine.text import quoted
+
+_EDITS = 3
 
 
 class TrialReport(TypedDict):
@@ -23,7 +28,7 @@ class TrialReport(TypedDict):
     current: bool
     dev_items: int
     dev_accuracy: float | None
-    """On the dev items that the engine drew at random."""
+    """Accuracy on the dev items that the engine drew at random."""
     common_items: int
     """Labelled items that every trial of this question answered. They compare trials, and need not be typical."""
     common_accuracy: float | None
@@ -46,13 +51,12 @@ class Tries(TypedDict):
     tests: list[TestReport]
 
 
-def record_trials(writer: Writer) -> None:
-    """Keep what today's sources say about dev items, since a column or a prompt may be gone tomorrow."""
-    setup, trials = writer.setup, []
-    next_up = dev_set.dev_rows_wanted(writer, planning.pending(writer))
+def todays_trials(view: View) -> Iterator[Trial]:
+    """What today's sources say about dev items. It is recorded, since a column or a prompt may be gone tomorrow."""
+    setup, next_up = view.setup, planning.dev_rows_due(view)
     for name, inputs in setup.inputs.items():
         question = inputs.machine.question
-        rows = [*dev_set.dev_rows(writer, list(writer.tallies[name].opinions)).tolist(), *next_up]
+        rows = [*dev_set.dev_rows(view, list(view.tallies[name].opinions)).tolist(), *next_up]
         for source, answers in inputs.machine.sources.items():
             given = {
                 item: (content, None if np.isnan(label) else question.type.decode(label))
@@ -62,11 +66,11 @@ def record_trials(writer: Writer) -> None:
                 if asked
             }
             if answers.asked.any():
-                trials.append(Trial(name, source, answers.version, given))
-    writer.record_trials(trials)
+                yield Trial(name, source, answers.version, given)
 
 
-def history(view: View, trials: list[Trial], recipes: dict[str, str]) -> Tries:
+def history(view: View, store: AnswerStore) -> Tries:
+    trials, recipes = list(store.trials().values()), {each.digest: each.record for _, each in store.recipes()}
     index, keys = view.index, {claim.key for claim in view.setup.claims}
     tests = []
     for test in index.tests.values():
@@ -114,7 +118,9 @@ def _trials(view: View, name: str, tried: list[Trial], recipes: dict[str, str]) 
             question=name,
             source=trial.source,
             version=trial.version,
-            change=what_changed(next((e for e in trials[:at][::-1] if e.source == trial.source), None), trial, recipes),
+            change=_what_changed(
+                next((e for e in trials[:at][::-1] if e.source == trial.source), None), trial, recipes
+            ),
             current=trial.source in machine.sources and machine.sources[trial.source].version == trial.version,
             dev_items=len(drawn := [right[item] for item in random.intersection(right)]),
             dev_accuracy=sum(drawn) / len(drawn) if drawn else None,
@@ -123,3 +129,50 @@ def _trials(view: View, name: str, tried: list[Trial], recipes: dict[str, str]) 
         )
         for at, (trial, right) in enumerate(zip(trials, marks, strict=True))
     ]
+
+
+def _words(value: object) -> list[str]:
+    """The words in a prompt's turns, or in any other part of a recipe."""
+    if isinstance(value, dict | list):
+        parts = [each for key, each in value.items() if key != "role"] if isinstance(value, dict) else value
+        return [word for part in parts for word in _words(part)]
+    return str(value).split()
+
+
+def _edits(before: object, after: object) -> list[str]:
+    old, new = _words(before), _words(after)
+    edits = []
+    for kind, start, end, first, last in SequenceMatcher(None, old, new).get_opcodes():
+        gone, added = quoted(" ".join(old[start:end])), quoted(" ".join(new[first:last]))
+        edits += {"insert": [f"+ {added}"], "delete": [f"− {gone}"], "replace": [f"{gone} → {added}"]}.get(kind, [])
+    return edits
+
+
+def _what_changed(earlier: list[Trial], after: Trial, recipes: dict[str, str]) -> str:
+    """How a trial differs from its source's last. `recipes` has the record of each prompt, by its digest."""
+    before = next((each for each in reversed(earlier) if each.source == after.source), None)
+    if before is None:
+        return f"first version ({model})" if (model := after.version.get("model")) else "first version"
+    old, new = (json.loads(recipes.get(each.version.get("prompt", ""), "{}")) for each in (before, after))
+    changes = [change for key in old | new if old.get(key) != new.get(key) for change in _of_key(key, old, new)]
+    if changes:
+        return "; ".join(changes[:_EDITS]) + (f"; {len(changes) - _EDITS:,} more" if len(changes) > _EDITS else "")
+    shared = before.answers.keys() & after.answers.keys()
+    differing = sum(before.answers[item] != after.answers[item] for item in shared)
+    if differing:
+        return f"other answers on {differing:,} of {len(shared):,} labelled items"
+    return "other answers or confidences"
+
+
+def _of_key(key: str, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
+    before, after = old.get(key), new.get(key)
+    if isinstance(before, dict) and isinstance(after, dict):
+        return [
+            change
+            for each in before | after
+            if before.get(each) != after.get(each)
+            for change in _of_key(each, before, after)
+        ]
+    if isinstance(before, list) or isinstance(after, list) or " " in f"{before}{after}":
+        return _edits(before or "", after or "") or [f"spacing of {key}"]
+    return [f"{key}: {'none' if before is None else before} → {'none' if after is None else after}"]

@@ -25,7 +25,7 @@ class Exported:
     origin: Ints
     """`NOBODY`, `HUMAN`, or `Kept.source`."""
     sources: Sequence[str] = ()
-    """Their ids at the time of the test."""
+    """The sources' ids at the time of the test."""
 
     @classmethod
     def of(cls, size: int, kept: Kept | None) -> "Exported":
@@ -44,7 +44,7 @@ class Rule:
     """A score below which nothing is kept, beyond what the test demands."""
 
     def kept(self, inputs: Inputs | None = None) -> Kept:
-        """On the pool, or on new items."""
+        """The answers that are kept on the pool, or on the new items in `inputs`."""
         kept = self.result.running.test.kept(self.result.counts, inputs) if inputs else None
         if not (inputs and kept):
             return replace(self.on_pool, keep=self.on_pool.keep & (self.on_pool.score >= self.least))
@@ -57,13 +57,13 @@ class Rule:
 
 
 def _rule(view: View, question: Question) -> Rule | None:
-    """Of several met contracts, the one that keeps fewest."""
+    """The rule of the met contract that keeps fewest answers."""
     rules = [Rule(result, kept) for result in keepers(view, question) if (kept := result.kept())]
     return min(rules, key=lambda each: int(each.on_pool.keep.sum()), default=None)
 
 
 def rules_for(view: View, schema: Schema) -> dict[str, Rule]:
-    """By question. A multi-label schema keeps the largest region that passed for every label, if there is one."""
+    """Each question's rule. A multi-label schema keeps the largest region that passed for every label, if any."""
     found = {question.name: rule for question in schema.questions if (rule := _rule(view, question))}
     if len(found) < len(schema.questions):
         return {}
@@ -76,12 +76,11 @@ def rules_for(view: View, schema: Schema) -> dict[str, Rule]:
 
 
 def all_rules(view: View) -> dict[str, Rule]:
-    """By question, for every schema."""
     return {name: rule for schema in view.setup.config.schemas for name, rule in rules_for(view, schema).items()}
 
 
 def exported_labels(view: View) -> dict[str, Exported]:
-    """By question."""
+    """The labels to export, by question."""
     rules, exported = all_rules(view), {}
     for question in view.setup.config.questions:
         rule = rules.get(question.name)

@@ -34,11 +34,11 @@ class Doubt:
 @dataclass(frozen=True)
 class Review:
     disagreements: list[Disagreement]
-    """The surest mistakes first."""
+    """The mistakes, surest first."""
     hidden: int
-    """How many more there are. An item stays hidden until no label on it can count."""
+    """How many more mistakes there are. An item stays hidden until no label on it can count."""
     doubts: list[Doubt]
-    """The latest first."""
+    """The skipped items, latest first."""
 
 
 def review(view: View) -> Review:

@@ -12,7 +12,7 @@ from xxhash import xxh3_64_intdigest
 from potato_engine.answers.base import AnswerType
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Hashes, Ints
-from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, all_rules, exported_labels
+from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, all_rules
 from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.view import View
 from potato_engine.tables.pool import Pool
@@ -23,7 +23,7 @@ _NAMED = 5
 
 
 def _spelled(names: Sequence[str], codes: Ints) -> pl.Series:
-    """A negative code is null."""
+    """The name of each code; null for a negative one."""
     return pl.Series([None, *names], dtype=pl.String).gather(np.maximum(codes + 1, 0))
 
 
@@ -60,10 +60,6 @@ def label_frame(setup: Setup, exported: Mapping[str, Exported]) -> pl.DataFrame:
     return pl.DataFrame(columns)
 
 
-def export_frame(view: View) -> pl.DataFrame:
-    return label_frame(view.setup, exported_labels(view))
-
-
 def answer_columns(view: View) -> list[pl.Series]:
     """Every machine answer; where a contract is met, as its rule gives and ranks them."""
     rules = all_rules(view)
@@ -79,7 +75,7 @@ def answer_columns(view: View) -> list[pl.Series]:
 def for_users(
     frame: pl.DataFrame, setup: Setup, *, keep_columns: bool, answers: Sequence[pl.Series] = ()
 ) -> pl.DataFrame:
-    """In the order of the input, with what else was asked for."""
+    """The frame in the order of the input, with the answers and the data's columns if asked for."""
     pool = setup.pool
     extra = list(answers)
     if keep_columns:

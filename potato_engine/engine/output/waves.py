@@ -4,6 +4,7 @@ import polars as pl
 
 from potato_engine.engine.output import table
 from potato_engine.engine.output.design import design_columns
+from potato_engine.engine.output.labels import exported_labels
 from potato_engine.engine.session.session import Session
 
 
@@ -12,7 +13,7 @@ def export_frame(session: Session, *, answers: bool = False, design: bool = Fals
     frames = []
     for wave in session.live_waves():
         view = session.view(wave)
-        frame = table.export_frame(view)
+        frame = table.label_frame(view.setup, exported_labels(view))
         more = table.answer_columns(view) if answers else []
         if design:
             more += design_columns(view, wave.wave.name if len(session.waves) > 1 else "")

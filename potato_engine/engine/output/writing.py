@@ -42,9 +42,8 @@ def write_labels(
     config: Config, labels: Sequence[Labelled], out: Path, record: Sequence[Labelled], *, verbatim: bool
 ) -> None:
     """Write `labels` as a table. `record` is every label that was ever given, also those corrected since."""
-    frame = _labels_frame(labels)
     kind = Output("a table of labels from `label backup`", partial(_unrecorded_labels, record))
-    write(frame, out, kind, inputs(config), verbatim=verbatim)
+    write(_labels_frame(labels), out, kind, inputs(config), verbatim=verbatim)
 
 
 def _labels_frame(labels: Sequence[Labelled]) -> pl.DataFrame:
@@ -91,7 +90,9 @@ def write_export(
     def unrecorded(path: Path) -> str:
         # Answers that have changed since cannot be told from a person's corrections, unless the file is untouched.
         now = mark(path)
-        if any(line == f"{now} {_last(record, line)}" for line in noted if line.startswith(now)):
+        newest = {at for file, _, at in (line.partition(" ") for line in noted) if file == now}
+        # The note gives the time of the file's newest label, which must still be on record.
+        if newest and ("0" in newest or any(str(label.at) in newest for label in reversed(record))):
             return ""
         return _edits(read_table(path, expect=["id"]), frame, setup, record, applied=bool(applied))
 
@@ -99,12 +100,6 @@ def write_export(
     if notes.parent.is_dir():
         with suppress(OSError, LabelError), replacing(notes) as file:
             file.write("\n".join([*noted, f"{mark(out)} {record[-1].at if record else 0}\n"]).encode())
-
-
-def _last(record: Sequence[Labelled], line: str) -> str | None:
-    """The time of the newest label that a noted export held, if that label is still on record."""
-    noted = line.partition(" ")[2]
-    return noted if noted == "0" or any(str(label.at) == noted for label in reversed(record)) else None
 
 
 def _edits(table: Table, today: pl.DataFrame, setup: Setup, record: Sequence[Labelled], *, applied: bool) -> str:

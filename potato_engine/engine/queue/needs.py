@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 from msgspec.structs import astuple
 
-from potato_engine.engine.session.audits import audits_of, can_show
 from potato_engine.engine.session.setup import Key
 from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.session.writer import Writer
@@ -86,7 +85,7 @@ def second_opinions(view: View, running: Running) -> Iterator[Need]:
 def audit_needs(view: View, *, showable: bool = True) -> Iterator[Need]:
     """Checks of new items, for the contracts that still stand: those whose text is on this machine, or the others."""
     for question in dict.fromkeys(claim.question for claim in view.setup.claims):
-        for audit in (each for each in audits_of(view, question.name) if can_show(view, each) == showable):
+        for audit in (each for each in view.audits(question.name) if view.can_show(each) == showable):
             key = audit.task, audit.content
             votes = [each.first for each in view.index.opinions[question.schema].get(key, {}).values() if each.first]
             if len(votes) <= SPARE_VOTES and all(vote.value is None for vote in votes):

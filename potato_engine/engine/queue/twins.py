@@ -22,9 +22,8 @@ def _has_text(view: View, items: Collection[str]) -> dict[str, bool]:
 
 
 def _may_take_copies(view: View, items: Sequence[str]) -> set[str]:
-    """Those of the items that have a text, and that were last handed out for no test."""
-    draws = (view.index.draws_of[item][-1] for item in items)
-    untested = [draw.item for draw in draws if not draw.sample and draw.split in ("rest", "applied")]
+    """The items that have a text and were last handed out for no test."""
+    untested = [item for item in items if view.index.draws_of[item][-1].is_untested]
     return {item for item, readable in _has_text(view, untested).items() if readable}
 
 

@@ -17,7 +17,7 @@ class OtherWaves:
         self._known: tuple[list[Key], Setup | None] = [], None
 
     def labels(self, question: Question) -> EarlierWaves | None:
-        """None unless they have labels, and their items are still in the data."""
+        """The other waves' labels on items that are still in the data; None if there are none."""
         own, opinions = self._own, self._own.index.opinions[question.schema]
         others = ((each.item, each.content) for each in own.index.labels if each.wave != own.wave)
         keys = [key for key in others if key in opinions]

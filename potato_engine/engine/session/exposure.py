@@ -39,7 +39,6 @@ def may_yet_read(view: View) -> Mask:
     # A stale test stands again when the edit is undone.
     drawn = cert_rows(view, view.index.samples)
     for tally in view.tallies.values():
-        rows[
-            [row for row in drawn & tally.votes.keys() if row in tally.unsettled or not tally.evidence.labelled[row]]
-        ] = True
+        voted = drawn & tally.votes.keys()
+        rows[[row for row in voted if row in tally.unsettled or not tally.evidence.labelled[row]]] = True
     return rows

@@ -65,7 +65,7 @@ class GivenProject:
                 file.write(text)
 
     def config(self) -> Config:
-        """From memory, since the file has no keys."""
+        """The config from memory, since the file has no API keys."""
         return load_config(self.path, self._settings)
 
 
@@ -75,7 +75,7 @@ def _name(config: Config) -> str:
 
 
 def _without_keys(value: object) -> object:
-    """A key stays only if it names a variable."""
+    """The settings without logins and API keys, unless a key only names a variable."""
     if isinstance(value, list | tuple):
         return [_without_keys(each) for each in value]
     if not isinstance(value, Mapping):

@@ -12,45 +12,41 @@ from potato_engine.guarantee import spending
 from potato_engine.guarantee.votes import Opinion
 from potato_engine.ledger import records
 from potato_engine.ledger.records import Audited, Counted, Drawn, Labelled, Planned, Ran, Record, Sampled, Seeded
-from potato_engine.ledger.store import History
+from potato_engine.ledger.store import Ledger
 from potato_engine.text import fold
 
 Opinions = dict[Key, dict[str, Opinion]]
-"""By item and annotator."""
-
-
-def _is_untested(draw: Drawn) -> bool:
-    return not draw.sample and draw.split in ("rest", "applied")
+"""Each person's opinion, by item and then by person."""
 
 
 class Index:
-    def __init__(self, history: History, wordings: Wordings, wave: str = "") -> None:
-        """Of the tests and the label budget, only those of this `wave`."""
+    def __init__(self, ledger: Ledger, wordings: Wordings, wave: str = "") -> None:
+        """Labels are indexed for every wave; tests and the budget of labels only for this `wave`."""
         self.wave = wave
-        self._history = history
+        self._ledger = ledger
         self.wordings = wordings
-        self._records, self._read = history.records, 0
+        self._records, self._read = ledger.records, 0
         self.draws: list[Drawn] = []
         self.labels: list[Labelled] = []
         self.label_keys: list[Key] = []
         """The item of each of `labels`."""
         self.draws_of: dict[str, list[Drawn]] = {}
-        """By id, oldest first, those for labelling."""
+        """Each id's draws for labelling, oldest first."""
         self.untested: dict[str, list[str]] = {}
         """By content, the ids that went out with it for no test. Only these can be given a copy of a label."""
         self._readings: defaultdict[tuple[str, str, str], dict[str, Labelled]] = defaultdict(dict)
         """By person, schema, wording and content: the latest label for an item that went out, unless it is a copy."""
         self.shown = 0
-        """How many other items were shown with their answers."""
+        """How many items were only shown with their answers."""
         self.dev_draws: set[Key] = set()
         self.outside: set[Key] = set()
         """The items from `apply` that went out, which are in no pool."""
         self.drawn_for: defaultdict[int, set[Key]] = defaultdict(set)
-        """By sample."""
+        """The items that were drawn for each sample."""
         self.by_meaning: defaultdict[tuple[str, str], Opinions] = defaultdict(dict)
-        """By schema and wording. Those that are not among `opinions` are set aside."""
+        """The opinions under each schema and wording. All but today's wording are set aside."""
         self.opinions: defaultdict[str, Opinions] = defaultdict(dict)
-        """By schema, under today's wording."""
+        """Each schema's opinions under today's wording."""
         for schema, wording in wordings.digests.items():
             self.opinions[schema] = self.opinions_for(schema, wording)
         self.saw_answer: defaultdict[tuple[str, Key], set[str]] = defaultdict(set)
@@ -65,7 +61,7 @@ class Index:
         self.used_by_sample: Counter[int] = Counter()
         self.seeded: Seeded | None = None
         self.worded: dict[tuple[str, str], records.Worded] = {}
-        """By schema and digest."""
+        """The wordings on record, by schema and digest."""
         self.last_worded: dict[str, str] = {}
         self.in_use: defaultdict[str, list[str]] = defaultdict(list)
         """By schema, the wordings that models or people were asked in, or that an undo brought back, in turn."""
@@ -96,15 +92,15 @@ class Index:
         self.rounds = Rounds()
         self.forked: set[int] = set()
         """The tests whose coins were read for other commitments than those that stand."""
-        self.audits: list[Audited] = []
+        self.audits: dict[tuple[str, str, str], Audited] = {}
+        """Each audit once, by question, answers and task."""
         self.audit_texts: dict[str, dict[str, str]] = {}
-        """By task. Git does not carry them, so a clone has only those that `apply` gave it."""
-        self._audited: set[tuple[str, str, str]] = set()
+        """The audited items' texts, by task. Git does not carry them, so a clone has only those that `apply` gave it."""
 
     @property
     def outdated(self) -> bool:
         """Records were rolled back, or another branch's came in among them."""
-        return self._records is not self._history.records
+        return self._records is not self._ledger.records
 
     @property
     def events(self) -> int:
@@ -129,7 +125,7 @@ class Index:
             self.forked = self.rounds.forked(self.tests.values())
 
     def sample_number(self, sample: int) -> int:
-        """From 1, for people to read."""
+        """A sample's number from 1, for people to read."""
         return list(self.samples).index(sample) + 1
 
     def person(self, name: str) -> str:
@@ -156,14 +152,11 @@ class Index:
                 found.setdefault(record.item, choices)
         return found
 
-    def is_evidence(self, label: Labelled) -> bool:
-        return label.purpose != "given" and self.wordings.counts(label.schema, label.wording)
-
     def seen(self, sample: Sampled | None, schema: str) -> set[Key]:
         """The items that anyone had been shown when the sample was fixed, or by now."""
         return {
             (each.item, each.content)
-            for each in (self._history.before(sample) if sample else self._records)
+            for each in (self._ledger.before(sample) if sample else self._records)
             if (type(each) is Drawn and schema in each.wordings) or (type(each) is Labelled and each.schema == schema)
         }
 
@@ -206,7 +199,7 @@ class Index:
             return
         key, earlier = (draw.item, draw.content), self.draws_of.get(draw.item, [])
         self.draws_of[draw.item] = earlier + [draw]  # noqa: RUF005
-        if _is_untested(draw) and not (earlier and any(_is_untested(e) and e.content == key[1] for e in earlier)):
+        if draw.is_untested and not (earlier and any(e.is_untested and e.content == key[1] for e in earlier)):
             if twins := self.untested.get(draw.content):
                 twins.append(draw.item)
             else:
@@ -240,7 +233,7 @@ class Index:
             self.stood[test.wave][test.contract] = test.id
 
     def _take(self, record: Record) -> None:
-        """Two branches may have recorded the same sample, plan or audit. The first stands."""
+        """Index one event. Two branches may have recorded the same sample, plan or audit. The first stands."""
         match record:
             case Planned() if record.wave != self.wave:
                 self.of_other_waves.setdefault(record.id, record)
@@ -294,9 +287,7 @@ class Index:
             case Audited():
                 if record.fields:
                     self.audit_texts[record.task] = record.fields
-                if (record.question, record.answers, record.task) not in self._audited:
-                    self._audited.add((record.question, record.answers, record.task))
-                    self.audits.append(record)
+                self.audits.setdefault((record.question, record.answers, record.task), record)
             case records.Lost():
                 self.void.update(self.tests)
                 # What is lost may have been the label that spent one.

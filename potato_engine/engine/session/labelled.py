@@ -13,7 +13,7 @@ from potato_engine.errors import LabelError
 from potato_engine.guarantee import order
 from potato_engine.guarantee.order import Sample
 from potato_engine.ledger.records import Record, Sampled
-from potato_engine.ledger.store import History, Ledger
+from potato_engine.ledger.store import Ledger
 from potato_engine.text import listed
 
 
@@ -23,12 +23,12 @@ def sample_of(record: Sampled, setup: Setup, fresh: Mask) -> Sample:
 
 
 class LabelledPool:
-    def __init__(self, setup: Setup, history: History, wave: str = "") -> None:
-        self.setup, self.wave, self._history = setup, wave, history
+    def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
+        self.setup, self.wave, self._ledger = setup, wave, ledger
         self._forget()
 
     def _forget(self) -> None:
-        self.index = Index(self._history, self.setup.wordings, self.wave)
+        self.index = Index(self._ledger, self.setup.wordings, self.wave)
         self.lineages = Lineages(self.index)
         self.tallies: dict[str, QuestionTally] = {}
         self._tallied_seed: int | None = None
@@ -113,9 +113,9 @@ class LabelledPool:
         return None if budget is None else max(0, budget - self.index.used) // len(self.setup.tested)
 
     def as_of(self, record: Record) -> "LabelledPool":
-        """What was known when this was recorded."""
+        """The labels as they stood when this record was written."""
         past = Ledger()
-        past.records = self._history.before(record)
+        past.records = self._ledger.before(record)
         found = LabelledPool(self.setup, past, self.wave)
         found.refresh()
         return found

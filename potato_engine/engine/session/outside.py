@@ -28,10 +28,11 @@ class Outside:
         self._batches: dict[str, pl.DataFrame] = {}
 
     def _all(self) -> list[pl.DataFrame]:
-        """The latest batch first."""
+        """The batches of items that wait, the latest first."""
         names = self._frames.names(UNKEPT)
         for name in set(names) - self._batches.keys():
-            self._batches |= {name: stored[0]} if (stored := self._frames.get(name)) else {}
+            if stored := self._frames.get(name):
+                self._batches[name] = stored[0]
         return [self._batches[name] for name in reversed(names) if name in self._batches]
 
     def __iter__(self) -> Iterator[Key]:
@@ -39,20 +40,19 @@ class Outside:
             yield from batch.select(_TASK, _CONTENT).iter_rows()
 
     def find(self, ids: Iterable[str]) -> dict[str, tuple[str, dict[str, str]]]:
-        """Each one's content hash and fields."""
+        """The content hash and fields of each of these ids that waits here."""
         wanted = pl.col(_TASK).is_in(pl.Series(list(ids), dtype=pl.String).implode())
         rows = (row for batch in self._all() for row in batch.filter(wanted).fill_null("").iter_rows(named=True))
-        return {task: (content, row) for row in rows for task, content in [(row.pop(_TASK), row.pop(_CONTENT))]}
+        return {row.pop(_TASK): (row.pop(_CONTENT), row) for row in rows}
 
     def add(self, new: Pool, rows: list[int], in_use: pl.Series) -> None:
-        """`in_use` are the ids that other items have."""
+        """Keep these rows as a new batch. `in_use` are the ids that other items have."""
         ids, contents = new.ids.gather(rows), new.contents(rows)
         earlier = {item_key(key): key[0] for key in self}
         taken = ids.is_in(pl.concat([in_use, pl.Series(list(earlier.values()), dtype=pl.String)]).implode())
         tasks = [task_id(*key, taken=clash) for *key, clash in zip(ids, contents, taken, strict=True)]
         batch = new.table.select(new.shown)[rows].with_columns(pl.Series(_TASK, tasks), pl.Series(_CONTENT, contents))
-        batch = batch.filter(
-            pl.Series([key not in earlier for key in zip(ids, contents, strict=True)], dtype=pl.Boolean)
-        )
+        is_new = [key not in earlier for key in zip(ids, contents, strict=True)]
+        batch = batch.filter(pl.Series(is_new, dtype=pl.Boolean))
         if len(batch):
             self._frames.put(f"{UNKEPT}{len(self._batches):05}-{digest(contents[:100], len(batch))}", batch)

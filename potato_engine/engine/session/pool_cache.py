@@ -3,7 +3,7 @@
 import json
 import os
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cache
 from pathlib import Path
 
@@ -57,15 +57,7 @@ class PoolCache:
             facts, frame = json.loads(self._facts.read_bytes()), pl.read_ipc(self._table)
         except (OSError, ValueError, pl.exceptions.PolarsError):
             read = self.read()
-            return _StoredPool(
-                read.table,
-                read.id_key,
-                read.shown,
-                read.position,
-                read.locate,
-                hashes_apostrophes=read.hashes_apostrophes,
-                files=read.files,
-            )
+            return _StoredPool(**{each.name: getattr(read, each.name) for each in fields(read)})
         # Only an error message needs an item's line, so the data is read again only for one.
         original = cache(self.read)
         table, id_key = frame.drop(_POSITION, _HASH), self._config.item_properties.id_key
@@ -91,10 +83,9 @@ class PoolCache:
         with suppress(OSError, LabelError):
             for old in self._table.parent.glob("pool-*"):
                 old.unlink()
+            frame = pool.table.with_columns(pool.position.alias(_POSITION), pl.Series(_HASH, pool.id_hashes))
             with replacing(self._table) as file:
-                pool.table.with_columns(pool.position.alias(_POSITION), pl.Series(_HASH, pool.id_hashes)).write_ipc(
-                    file
-                )
+                frame.write_ipc(file)
             with replacing(self._facts) as file:
                 names = "shown", "digests", "hashes_apostrophes", "files"
                 file.write(json.dumps({name: getattr(pool, name) for name in names}).encode())

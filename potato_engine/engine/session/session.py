@@ -37,17 +37,17 @@ if TYPE_CHECKING:
 
 class Session:
     config: Config
-    """As it is written. `Setup.config` may have an earlier wording of the same meaning."""
+    """The config as it is written. `Setup.config` may have an earlier wording of the same meaning."""
     sources: Mapping[str, Source]
     pools: PoolCache
     pool: Pool
-    """Of all waves."""
+    """The items of all waves."""
     whole_items: Setup
-    """That pool with no answers, to look items up in."""
+    """The whole pool with no answers, to look items up in."""
     waves: list[WavePool]
-    """Oldest first. Without waves, there is one with no name."""
+    """The waves, oldest first. Without waves, there is one with no name."""
     stamps: Stamps
-    """Of every file that today's results rest on, taken before it was read."""
+    """The stamps of every file that today's results rest on, taken before it was read."""
 
     def __init__(self, path: Path, given: "GivenProject | None" = None) -> None:
         self.path, self.given = path, given
@@ -81,7 +81,7 @@ class Session:
 
     @contextmanager
     def writing(self, wave: WavePool | None = None) -> Iterator[Writer]:
-        """One transaction on them."""
+        """One transaction on the record, with the writer of this wave or of the latest."""
         if not self._opened or self._answers_due or stamp(self._watched) != self._watched:
             # Reading first keeps other writers from waiting, and a bad file from leaving a ledger behind.
             self.view(wave)
@@ -100,7 +100,7 @@ class Session:
             return [each for each in reversed(self.waves) if each.pool]
 
     def views(self) -> Iterator[View]:
-        """One for each of `live_waves`."""
+        """A view of each of the `live_waves`."""
         return map(self.view, self.live_waves())
 
     def whole(self) -> Setup:

@@ -31,7 +31,7 @@ _MANY = 10_000
 
 
 def load_answers(config: Config, pool: Pool, sources: Mapping[str, Source]) -> dict[str, dict[str, Answers]]:
-    """What is on record, by question and then by source."""
+    """The answers on record, by question and then by source."""
     found: dict[str, dict[str, Answers]] = {question.name: {} for question in config.questions}
     for schema in config.schemas:
         for source in config.sources_for(schema.name):
@@ -52,12 +52,11 @@ class Setup:
     config: Config
     pool: Pool
     answers: Mapping[str, Mapping[str, Answers]]
-    asked: Wordings | None = None
-    """By default, the config's wording with no earlier one."""
+    wordings: Wordings
     first_plans: dict[Hashable, dict[Claim, str | UnplannableError]] = field(default_factory=dict)
     """The plans made before anyone saw an item, which the runs of a simulation share."""
     countable: bool = True
-    """False for an earlier test's, if this machine lacks a column that the test read."""
+    """False for the setup of an earlier test, if this machine lacks a column that the test read."""
     _found: dict[str, tuple[int, str] | None] = field(default_factory=dict)
     _plans: dict[tuple[Claim, str], tuple[Claim, BaseModel]] = field(default_factory=dict)
     _rows: dict[Key, int | None] = field(default_factory=dict)
@@ -77,7 +76,7 @@ class Setup:
 
     @cached_property
     def inputs(self) -> dict[str, Inputs]:
-        """By question, for those that have a source."""
+        """The inputs of each question that has a source."""
         cascade = self.config.labeling_engine.cascade
         return {
             question.name: Inputs(
@@ -89,10 +88,6 @@ class Setup:
             for question in self.config.questions
             if (found := self.answers[question.name])
         }
-
-    @cached_property
-    def wordings(self) -> Wordings:
-        return self.asked or Wordings.of(self.config)
 
     @cached_property
     def truth_rule(self) -> TruthRule:
@@ -142,7 +137,7 @@ class Setup:
         return min((each.tolerance for each in limits if each), default=0.0)
 
     def reads_votes(self, claim: Claim) -> bool:
-        """Whether it reads each person's vote, and not the one label that the truth rule gives an item."""
+        """Whether a claim reads each person's vote, and not the one label that the truth rule gives an item."""
         return claim.contract.votes(self.people) > 1
 
     def stored_plan(self, claim: Claim, text: str) -> tuple[Claim, BaseModel]:

@@ -52,7 +52,7 @@ class Siblings:
 
 
 def _spent(index: Index) -> list[Planned]:
-    """Of every wave."""
+    """The spent tests of every wave."""
     tests = index.tests | index.of_other_waves
     return [test for test in tests.values() if test.id in index.spent or test.id in index.spent_elsewhere]
 
@@ -63,7 +63,7 @@ def inherit_from_waves(writer: Writer) -> None:
 
 
 def _on_these_items(view: View, frames: Frames, tests: list[Planned]) -> list[Planned]:
-    """A pool is new by its items' content, not by their ids. One that was mostly tested before is another try.
+    """The tests whose pools hold most of today's items, by content and not by id. Today's pool is then another try.
 
     If it joins several pools, it goes on from the one that it has most of.
     """
@@ -98,17 +98,8 @@ def _marks(setup: Setup, question: str) -> pl.Series:
 
 
 def inherit_from(writer: Writer, theirs: Index, tests: list[Planned], folder: str = "") -> None:
-    pool = writer.setup.pool
-    for schema in _inherit(writer, folder, tests):
-        seen = theirs.seen(None, schema)
-        contents = pl.Series([content for _, content in seen], dtype=pl.String).implode()
-        rows = pool.all_contents.is_in(contents).arg_true() if pool.shown else writer.setup.rows(seen).values()
-        writer.record_shown(writer.setup.keys(sorted(rows)))
-
-
-def _inherit(writer: Writer, folder: str, tests: list[Planned]) -> set[str]:
-    """Returns the schemas for which any was new."""
-    schemas = set()
+    """Count these tests against the error budget, and take the items that their people saw as seen."""
+    pool, schemas = writer.setup.pool, set()
     for claim, test in product(writer.setup.claims, tests):
         question, kind = claim.question.name, claim.kind
         spent = writer.lineages.spends(question, kind)
@@ -116,9 +107,11 @@ def _inherit(writer: Writer, folder: str, tests: list[Planned]) -> set[str]:
         known = {each.round for each in [*spent, *writer.records(claim)]}
         if (test.question["name"], test.kind) == (question, kind) and test.round not in known:
             number = max(test.number, *(each.number + 1 for each in spent), 1)
-            origin = folder or f'wave "{test.wave}"'
-            writer.record(
-                Inherited(origin, test.round, question, kind, number, test.alpha * test.rivals, wave=writer.wave)
-            )
+            origin, alpha = folder or f'wave "{test.wave}"', test.alpha * test.rivals
+            writer.record(Inherited(origin, test.round, question, kind, number, alpha, wave=writer.wave))
             schemas.add(claim.question.schema)
-    return schemas
+    for schema in schemas:
+        seen = theirs.seen(None, schema)
+        contents = pl.Series([content for _, content in seen], dtype=pl.String).implode()
+        rows = pool.all_contents.is_in(contents).arg_true() if pool.shown else writer.setup.rows(seen).values()
+        writer.record_shown(writer.setup.keys(sorted(rows)))

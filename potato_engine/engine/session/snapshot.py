@@ -136,7 +136,7 @@ class StoredTest(Test[BaseModel]):
 
 
 def answers_of(frames: Frames, test: Planned) -> dict[str, Answers] | None:
-    """By source."""
+    """The answers that a test was run on, by source."""
     if not (stored := frames.get(_answers_part(test.question["name"], test.versions))):
         return None
     found = {}
@@ -148,7 +148,7 @@ def answers_of(frames: Frames, test: Planned) -> dict[str, Answers] | None:
 
 
 def contents_of(frames: Frames, test: Planned) -> pl.DataFrame | None:
-    """Each item's `id` and `content`."""
+    """The `id` and `content` of each item that a test was run on."""
     stored = frames.get(_items_part(test.versions))
     return stored[0].with_columns(pl.col("content").bin.encode("hex")) if stored else None
 
@@ -190,7 +190,7 @@ class _PastSetup(Setup):
 
 
 def reopen(frames: Frames, today: Setup, test: Planned) -> Setup | None:
-    """The setup that it was run on. Items that are unchanged have their text."""
+    """The setup that a test was run on. Items that are unchanged have their text."""
     if (asked := test.question["name"]) not in {each.name for each in today.config.questions}:
         return None
     items, answers = contents_of(frames, test), answers_of(frames, test)

@@ -34,7 +34,7 @@ class QuestionTally(Tally):
         self.given[row] = bool(latest) and (not votes or self._labelled[row])
 
     def update_all(self, changed: Mapping[int, Mapping[str, Opinion]]) -> None:
-        """As `update` for each row. New rows to which one person gave the same label are worked out once."""
+        """Update many rows. New rows to which one person gave the same label are worked out once."""
         alike: dict[tuple[object, ...], list[int]] = {}
         for (row, opinions), overlapped in zip(changed.items(), self._overlapped[list(changed)].tolist(), strict=True):
             name, opinion = next(iter(opinions.items()))
@@ -61,8 +61,9 @@ class QuestionTally(Tally):
 
     def weighed(self, votes: Mapping[int, list[Vote]]) -> dict[int, float]:
         """Dawid–Skene labels for the rows with several votes."""
-        several = votes.items() if self._weighing else ()
-        known = {row: [vote for vote in each if not math.isnan(vote.label)] for row, each in several}
+        if not self._weighing:
+            return {}
+        known = {row: [vote for vote in each if not math.isnan(vote.label)] for row, each in votes.items()}
         if not (rows := [row for row, each in known.items() if len(each) > 1]):
             return {}
         items, names, labels = zip(*((at, *vote) for at, row in enumerate(rows) for vote in known[row]), strict=True)
@@ -74,9 +75,7 @@ class QuestionTally(Tally):
         """By row, the label to export: from everyone's latest labels, blind or not."""
         rows = np.fromiter(self.opinions, dtype=np.int64, count=len(self.opinions))
         rows = rows[self._said[rows]]
-        several = (
-            {row: self._latest_votes(each) for row, each in self.opinions.items() if len(each) > 1}
-            if self._weighing
-            else {}
-        )
-        return dict(zip(rows.tolist(), self._latest[rows].tolist(), strict=True)) | self.weighed(several)
+        labels = dict(zip(rows.tolist(), self._latest[rows].tolist(), strict=True))
+        if self._weighing:
+            labels |= self.weighed({row: self._latest_votes(e) for row, e in self.opinions.items() if len(e) > 1})
+        return labels

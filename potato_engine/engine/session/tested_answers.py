@@ -36,7 +36,7 @@ def as_tested(frames: Frames, setup: Setup, index: Index) -> Setup:
             for source, now in answers[name].items()
         }
     changed = any(answers[name][source] is not e for name, old in setup.answers.items() for source, e in old.items())
-    return Setup(setup.config, setup.pool, answers, setup.asked) if changed else setup
+    return Setup(setup.config, setup.pool, answers, setup.wordings) if changed else setup
 
 
 def _without(versions: Mapping[str, str], *endings: str) -> dict[str, str]:
@@ -68,7 +68,10 @@ def _governing(index: Index, question: str, versions: Mapping[str, str]) -> Plan
 
 
 def _standing(tested: Answers, now: Answers, rows: Ints, *, retried: bool) -> Answers:
-    """`rows` gives each item's place in `tested`, or −1. After a retry, only answers that did not fail stand."""
+    """Today's answers, with the tested ones in their place. After a retry, only those that did not fail stand.
+
+    `rows` gives each item's place in `tested`, or −1.
+    """
     whole = np.array_equal(rows, np.arange(len(tested.label)))
     if list(now.version) == ["answers"]:
         return tested if whole and snapshot.same_answers(tested, now).all() else now

@@ -17,8 +17,8 @@ from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.ledger.frames import Frames
-from potato_engine.ledger.records import Planned
-from potato_engine.ledger.store import History
+from potato_engine.ledger.records import Audited, Planned
+from potato_engine.ledger.store import Ledger
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,9 +41,10 @@ class Running:
 
 
 class View(LabelledPool):
-    def __init__(self, setup: Setup, history: History, frames: Frames, wave: str = "") -> None:
-        super().__init__(setup, history, wave)
-        self._frames, self.outside, self.earlier = frames, Outside(frames), OtherWaves(self)
+    def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
+        super().__init__(setup, ledger, wave)
+        self._frames = Frames(ledger)
+        self.outside, self.earlier = Outside(self._frames), OtherWaves(self)
         self.superseded = False
         """A later wave has come, so this one finishes its tests and starts no other."""
 
@@ -51,7 +52,7 @@ class View(LabelledPool):
         super()._forget()
         self._past: dict[int, View] = {}
         self.changes: dict[tuple[str, str], Change] = {}
-        """By the keys of the earlier claim and today's."""
+        """The changes of rows found so far, by the keys of the earlier claim and today's."""
         self._running: dict[tuple[int, str], Running] = {}
         self._holds: dict[int, bool] = {}
 
@@ -60,7 +61,7 @@ class View(LabelledPool):
         if not self._past.get(test.id):
             setup = snapshot.reopen(self._frames, self.setup, test)
             if setup and (setup.countable or test.id in self.index.counted):
-                self._past[test.id] = View(setup, self._history, self._frames, test.wave)
+                self._past[test.id] = View(setup, self._ledger, test.wave)
         if view := self._past.get(test.id):
             view.refresh()
         return view
@@ -136,3 +137,15 @@ class View(LabelledPool):
 
     def advise(self, running: Running) -> Advice:
         return running.test.advise(running.evidence, self.left(running))
+
+    def audits(self, question: str) -> list[Audited]:
+        """The blind checks of new items that today's sources answered."""
+        fixed = {self.setup.fixed.get(question)}
+        amended = [each.answers for each in self.index.amendments if each.question == question]
+        # Two steps lead from today's answers to the tested ones, and on to those of its other amendments.
+        for _ in range(2):
+            fixed.update(digest for pair in amended if fixed.intersection(pair) for digest in pair)
+        return [each for each in self.index.audits.values() if each.question == question and each.answers in fixed]
+
+    def can_show(self, audit: Audited) -> bool:
+        return audit.task in self.index.audit_texts or not self.setup.pool.shown

@@ -24,7 +24,7 @@ class WavePool:
 
 
 def split(config: Config, pool: Pool, records: Sequence[Record]) -> list[WavePool]:
-    """In the order that they first reached the project. The last always has items."""
+    """The pool's waves, in the order that they first reached the project. The last always has items."""
     if (waves := config.labeling_engine.waves) is None:
         return [WavePool(Wave("", ""), pool)]
     names = pool.file_names() if waves.by == "file" else pool.column(waves.by).fill_null("")

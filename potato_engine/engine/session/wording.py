@@ -57,9 +57,9 @@ class Wordings:
     """A label belongs to the wording that its giver saw. It counts only while that means what today's does."""
 
     today: Mapping[str, Worded]
-    """By schema, as the config has it."""
+    """Each schema's wording in the config."""
     earlier: Mapping[tuple[str, str], Worded] = field(default_factory=dict)
-    """By schema and digest, those on record."""
+    """The wordings on record, by schema and digest."""
     edits: tuple[SameMeaning, ...] = ()
     on_test: frozenset[tuple[str, str]] = frozenset()
     """Each question with each of the versions that its tests on record have."""
@@ -99,6 +99,7 @@ class Wordings:
             (name, each.wording): (Schema.model_validate(each.settings), {}) for name, each in self.today.items()
         }
         links = [((each.schema, each.wording), (each.schema, each.means)) for each in self.edits]
+        # Each pass reaches one link further from today's wording.
         for near, far in [*links, *(link[::-1] for link in links)] * len(links):
             if near in found and far not in found and far in self.earlier:
                 then, (later, names) = Schema.model_validate(self.earlier[far].settings), found[near]

@@ -7,16 +7,14 @@ from contextlib import contextmanager
 from potato_engine.engine.session import snapshot
 from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.view import View
-from potato_engine.ledger.frames import Frames
 from potato_engine.ledger.holds import Holds
-from potato_engine.ledger.records import Drawn, Record, Seeded, Trial, identity
+from potato_engine.ledger.records import Drawn, Record, Seeded, identity
 from potato_engine.ledger.store import Ledger
-from potato_engine.ledger.trials import add_trials
 
 
 class Writer(View):
     def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
-        super().__init__(setup, ledger, Frames(ledger), wave)
+        super().__init__(setup, ledger, wave)
         self._snapshots: set[int] = set()
         self._tracked: int | None = None
         self.ledger = ledger
@@ -38,11 +36,8 @@ class Writer(View):
         self.ledger.add(records)
         self.refresh()
 
-    def record_trials(self, trials: list[Trial]) -> None:
-        add_trials(self.ledger, trials)
-
     def keep_snapshots(self) -> None:
-        """Of what each test is run on, once its items go out."""
+        """Keep a snapshot of what each test is run on, once its items go out."""
         for claim in self.setup.claims:
             for test in (each for each in self.records(claim) if each.id not in self._snapshots):
                 if test.id in self.index.spent or self.index.drawn_for[test.sample]:

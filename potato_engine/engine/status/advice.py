@@ -7,15 +7,16 @@ from potato_engine.contracts import budgeting, format_1
 from potato_engine.contracts.base import Advice
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.certify import planning
-from potato_engine.engine.certify.results import Standing
+from potato_engine.engine.certify.results import Earlier, Standing
 from potato_engine.engine.output.labels import rules_for
 from potato_engine.engine.queue import needs
-from potato_engine.engine.session.view import View
+from potato_engine.engine.session.change import Change
+from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.status.agreement import agreement_warning
-from potato_engine.engine.status.changes import ways_forward
-from potato_engine.engine.steps import Action
-from potato_engine.engine.summary import ContractReport, PeopleReport
-from potato_engine.text import counted
+from potato_engine.engine.summary import Action, ContractReport, PeopleReport
+from potato_engine.text import counted, listed
+
+_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class StatusLine:
 
 
 def line_for(standing: Standing, dev: int) -> StatusLine:
-    """`dev` is the number of dev labels that are still wanted."""
+    """What status says of a claim. `dev` is the number of dev labels that are still wanted."""
     if standing.state == "stale":
         return _stale(standing)
     if standing.advice is None:
@@ -35,15 +36,9 @@ def line_for(standing: Standing, dev: int) -> StatusLine:
     view, claim, running, audit = standing.view, standing.claim, standing.running, standing.audit
     parts = [standing.advice.message]
     action: Action = "none"
-    done = running and standing.advice.finished and running.record.id in view.index.spent
     if running and standing.refusal:
         parts.append(f"No new test was started: {standing.refusal.message}")
-    elif (
-        running
-        and done
-        and running.claim.contract.gains_from_new_test()
-        and 0 < running.record.limit < (view.setup.budget or 0)
-    ):
+    elif running and standing.advice.finished and _has_outgrown(view, running):
         parts.append(f"The budget is now larger than this test was planned for. {_price(view, claim)}")
         action = "none" if standing.state == "met" or planning.why_no_test(view, claim) else "new_test"
     if running and standing.state == "infeasible" and running.record.id in view.index.displaced:
@@ -73,6 +68,12 @@ def line_for(standing: Standing, dev: int) -> StatusLine:
     return StatusLine(replace(standing.advice, message=" ".join(filter(None, parts))), action)
 
 
+def _has_outgrown(view: View, running: Running) -> bool:
+    """Whether the budget is now larger than a spent test was planned for, and a new test would gain from that."""
+    raised = 0 < running.record.limit < (view.setup.budget or 0)
+    return raised and running.record.id in view.index.spent and running.claim.contract.gains_from_new_test()
+
+
 def _price(view: View, claim: Claim) -> str:
     share = planning.next_share(view, claim)
     return planning.why_no_test(view, claim) or (
@@ -98,10 +99,8 @@ def _stale(standing: Standing) -> StatusLine:
     changed = [name for name in changed if name != "answers"] or changed
     action: Action = "none" if planning.why_no_test(view, claim) else "new_test"
     if earlier := standing.amendable:
-        message, cheaper = ways_forward(
-            standing, earlier, _price(view, claim), budgeting.default_labels(view.setup, [claim])
-        )
-        message = f"Changed since test {last.number}: {', '.join(changed)}. {message}"
+        ways, cheaper = _ways_forward(standing, earlier)
+        message = f"Changed since test {last.number}: {', '.join(changed)}. {_rows_changed(earlier.change)}. {ways}"
         return StatusLine(Advice(False, message, _likely_labels(view, claim)), "amend" if cheaper else action, changed)
     if not changed and (view.lineages.is_overspent(last) or last.id in view.index.displaced):
         cause = (
@@ -127,6 +126,30 @@ def _stale(standing: Standing) -> StatusLine:
     if few and changed != ["contract"]:
         message += f" It needs fresh labels and the budget has {affordable:,} left: raise budgets.human_labels."
     return StatusLine(Advice(False, message, _likely_labels(view, claim)), action, changed)
+
+
+def _rows_changed(change: Change) -> str:
+    parts = []
+    for ids, how in ((change.edited, "edited"), (change.added, "added"), (change.removed, "removed")):
+        if len(ids):
+            more = ", …" if len(ids) > _NAMED else ""
+            parts.append(f"{counted(len(ids), 'row')} {how} ({listed(ids.head(_NAMED))}{more})")
+    return ", ".join(parts)
+
+
+def _ways_forward(standing: Standing, earlier: Earlier) -> tuple[str, bool]:
+    """What undoing, amending and a new test would each cost, and whether amending is cheaper than a new test."""
+    view, claim, changed = standing.view, standing.claim, earlier.change.changed
+    rows, labels = int(changed.sum()), budgeting.default_labels(view.setup, [claim])
+    result = standing.as_carried(earlier, labelled=True)
+    holds = result.verdict.met if earlier.amended else claim.contract.may_hold(result.verdict)
+    if holds:
+        amend = f"`label run --amend` keeps the claim for the other rows, for {counted(rows, 'label')}."
+    else:
+        amend = f"An amendment {'does' if earlier.amended else 'would'} not meet the contract. {result.words.claim}"
+    new_test = f"`label run --new-test` starts over, for about {labels:,} labels. {_price(view, claim)}"
+    is_cheap = rows <= labels or (claim.contract.limit() is not None and 2 * rows < len(changed))
+    return f"Undoing the change costs nothing. {amend} {new_test}", holds and is_cheap
 
 
 def _unplanned(view: View, claim: Claim, dev: int) -> StatusLine:
@@ -155,13 +178,7 @@ def warnings_of(view: View, standings: Sequence[Standing], people: PeopleReport)
         keepers = [s for s in standings if s.claim.question.schema == schema.name and s.claim.contract.limit()]
         if keepers and all(each.certified for each in keepers) and not rules_for(view, schema):
             yield f"No one set of items is certified for all labels of {schema.name}, so the export keeps none."
-    labelled = (
-        []
-        if setup.config.labeling_engine.waves
-        else [key for items in index.opinions.values() for key in items if key not in index.outside]
-    )
-    present = setup.rows(labelled)
-    if lost := len({key[0] for key in labelled if key not in present}.difference(key[0] for key in present)):
+    if not setup.config.labeling_engine.waves and (lost := _edited_or_removed(view)):
         yield f"{counted(lost, 'labelled item', 'was', 'were')} edited or removed. Their labels stay on record, unused."
     for name in setup.schemas:
         today = index.opinions[name]
@@ -191,6 +208,11 @@ def warnings_of(view: View, standings: Sequence[Standing], people: PeopleReport)
     if corrected := sum(each.corrected for each in opinions):
         labels = counted(corrected, "label", "was", "were")
         yield f"{labels} corrected. The export has the corrections; tests count them against the claim."
+
+
+def _edited_or_removed(view: View) -> int:
+    labelled = [key for items in view.index.opinions.values() for key in items if key not in view.index.outside]
+    return len({item for item, _ in labelled} - {item for item, _ in view.setup.rows(labelled)})
 
 
 def deleted_contracts(contracts: list[ContractReport]) -> Iterator[str]:

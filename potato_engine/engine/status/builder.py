@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 
 from potato_engine.contracts.words import wording_digest
-from potato_engine.engine.certify import dev_set, planning
+from potato_engine.engine.certify import planning
 from potato_engine.engine.certify.results import Standing, cert_labels
 from potato_engine.engine.certify.superseded import as_it_stood, on_todays_rows, standings_of
 from potato_engine.engine.output import table
@@ -23,7 +23,6 @@ from potato_engine.engine.session.waves import WavePool
 from potato_engine.engine.status import advice
 from potato_engine.engine.status.agreement import agreement_of
 from potato_engine.engine.status.next_step import next_step, unless_held
-from potato_engine.engine.steps import NextStep, command_for
 from potato_engine.engine.summary import (
     CERTIFICATE_FORMAT,
     Amendment,
@@ -32,6 +31,7 @@ from potato_engine.engine.summary import (
     ContractReport,
     Holder,
     InheritedTest,
+    NextStep,
     PeopleReport,
     PositionReport,
     SourceReport,
@@ -39,6 +39,7 @@ from potato_engine.engine.summary import (
     TestRecord,
     WaveReport,
     WordingEdit,
+    command_for,
     joint_confidence,
 )
 from potato_engine.guarantee.votes import StoredLabel
@@ -50,9 +51,9 @@ _IDS = 20
 
 
 def summarise(session: Session, view: View) -> Summary:
-    """Plain JSON values, as they are when a stored summary is read."""
+    """The summary in plain JSON values, as they are when a stored one is read."""
     setup, index, model_usd = view.setup, view.index, session.answers.spent_usd()
-    dev = len(dev_set.dev_rows_wanted(view, planning.pending(view))) if index.seeded else 0
+    dev = len(planning.dev_rows_due(view)) if index.seeded else 0
     standings = [Standing(view, claim) for claim in setup.claims]
     lines = [advice.line_for(standing, dev) for standing in standings]
     contracts = list(map(_contract, standings, lines))
@@ -104,7 +105,7 @@ def _wave(session: Session, wave: WavePool) -> tuple[WaveReport | None, NextStep
     if not (standings or wave.pool):
         return None, None, ""
     view = today if wave.pool else standings[0].view
-    dev = len(dev_set.dev_rows_wanted(today, planning.pending(today))) if wave.pool else 0
+    dev = len(planning.dev_rows_due(today)) if wave.pool else 0
     lines = [advice.line_for(standing, dev) for standing in standings]
     live = {each: line for each, line in zip(standings, lines, strict=True) if each.view is today}
     waits = any(line.advice.labels_to_finish or line.action == "run" for line in live.values())
