@@ -66,7 +66,7 @@ def read_header(data: bytes, start: int = 0) -> tuple[int, str, int] | None:
 
 
 def seal(lines: bytes, clock: int, after: Iterable[bytes] = ()) -> bytes:
-    """Make a block of lines. `clock` is in microseconds, and later than that of the blocks that this one comes `after`."""
+    """Make a block of lines. `clock` is in microseconds, and later than that of the blocks that it comes `after`."""
     parents = b",".join(b'"%b"' % each for each in after)
     text = b'%b{"sealed":%d,"after":[%b],"id":"' % (lines, clock, parents)
     return b'%b%b"}\n' % (text, xxh3_64_hexdigest(text).encode())

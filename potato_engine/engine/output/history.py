@@ -118,9 +118,7 @@ def _trials(view: View, name: str, tried: list[Trial], recipes: dict[str, str]) 
             question=name,
             source=trial.source,
             version=trial.version,
-            change=_what_changed(
-                next((e for e in trials[:at][::-1] if e.source == trial.source), None), trial, recipes
-            ),
+            change=_what_changed(trials[:at], trial, recipes),
             current=trial.source in machine.sources and machine.sources[trial.source].version == trial.version,
             dev_items=len(drawn := [right[item] for item in random.intersection(right)]),
             dev_accuracy=sum(drawn) / len(drawn) if drawn else None,

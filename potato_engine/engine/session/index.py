@@ -95,7 +95,7 @@ class Index:
         self.audits: dict[tuple[str, str, str], Audited] = {}
         """Each audit once, by question, answers and task."""
         self.audit_texts: dict[str, dict[str, str]] = {}
-        """The audited items' texts, by task. Git does not carry them, so a clone has only those that `apply` gave it."""
+        """The audited items' texts, by task. Git does not carry them, so a clone has only what `apply` gave it."""
 
     @property
     def outdated(self) -> bool:
