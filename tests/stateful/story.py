@@ -18,6 +18,7 @@ import yaml
 from potato_engine import Label, Project
 from potato_engine.cli import main
 from tests.stateful.drawing import VALUES, draw_config, draw_contract, draw_item, truth
+from tests.support.lab import write_csv
 from tests.support.repository import Repository
 
 PEOPLE = ["a", "b", "c"]
@@ -114,14 +115,16 @@ class Story:
         self.returned.append((path, person))
         if not filled:
             return
-        with path.open("w", encoding="utf-8", newline="") as file:
-            writer = csv.DictWriter(file, list(rows[0]))
-            writer.writeheader()
-            writer.writerows(rows)
+        write_csv(path, rows)
         line = f"import config.yaml {shlex.quote(str(path))}"
-        if self.label(f"{line} --annotator {person}" if person else line, may=REFUSED):
-            # An import may ask whose sheet this is and when it was written, and must then take it.
-            self.label(f"{line} --annotator {name} --sheet {written}")
+        # An import may ask whose sheet this is and when it was written, and then for rows with an old text to go.
+        told = f"{line} --annotator {name} --sheet {written}"
+        if self.label(f"{line} --annotator {person}" if person else line, may=REFUSED) and self.label(told, REFUSED):
+            texts = {item["id"]: item["text"] for item in self.items}
+            rows = [row for row in rows if texts.get(row["id"], row["text"]) == row["text"]]
+            filled = [(row, schema) for row, schema in filled if row in rows]
+            write_csv(path, rows)
+            self.label(told)
         self.given |= {(row["id"], schema, name, row[schema]) for row, schema in filled}
 
     def sit_down(self, person: str, *, rest: bool = False) -> None:

@@ -7,6 +7,7 @@ import pytest
 from tests.stateful.story import Story
 
 SEEDS = range(*map(int, os.environ.get("LABEL_STORIES", "0:8").split(":")))
+ONCE_FAILED = (149, 270)
 STEPS = {
     Story.follow_status: 10,
     Story.label_at_a_desk: 2,
@@ -25,7 +26,7 @@ STEPS = {
 LENGTH, LAST_STEPS = 20, 6
 
 
-@pytest.mark.parametrize("seed", SEEDS)
+@pytest.mark.parametrize("seed", [*SEEDS, *ONCE_FAILED])
 def test_no_story_crashes_loses_a_label_fails_to_verify_or_names_a_step_that_does_nothing(tmp_path, seed):
     story = Story(tmp_path, seed)
     try:

@@ -71,7 +71,7 @@ def choose_checking(risk: Floats, most_wrong: int, alpha: float, labels: int, *,
     errors = np.stack([_errors_left(each, np.zeros(len(risk), dtype=int), _QUANTILES) for each in options], axis=1)
     odds, shifts = logit(risk.clip(1e-6, 1 - 1e-6)), _doubt(labels) * (ndtri(_QUANTILES[1::3]) - manner.hope)
     kept = np.array([_reach(expit(odds + shift), errors).mean(axis=1) for shift in shifts])
-    size = labels + risk.shape[1]
+    size = max(labels + risk.shape[1], 1)
     cost = np.log1p(size - kept * [1 - each.rate for each in options]).mean(axis=0)
     # The fewer answers are kept, the less their checks cost.
     share = max(float(kept.mean(axis=0).max()) / size, _LEAST_KEPT) if spread else 1

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from potato_engine import stats
 from potato_engine.arrays import Mask
-from potato_engine.contracts.base import Advice, Kept, Verdict, Words
+from potato_engine.contracts.base import Advice, Kept, Words
 from potato_engine.contracts.change import Moves, RowChange, Side
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.certify import planning
@@ -19,6 +19,7 @@ from potato_engine.engine.session.view import Running, View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.summary import AuditReport
 from potato_engine.guarantee import state
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import votes_of
 from potato_engine.ledger.records import Amended, Counted, Planned, Refusal, Stood, digest
 

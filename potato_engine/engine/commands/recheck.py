@@ -14,13 +14,14 @@ import polars as pl
 
 from potato_engine.arrays import Floats
 from potato_engine.contracts import stored_contract
-from potato_engine.contracts.base import SomeContract, Verdict
+from potato_engine.contracts.base import SomeContract
 from potato_engine.contracts.change import Moves
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.view import View
 from potato_engine.engine.summary import TestRecord
 from potato_engine.guarantee import checks, order
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Vote
 from potato_engine.ledger.records import Committed, TruthRule
 from potato_engine.scoring.machine import Machine, Read

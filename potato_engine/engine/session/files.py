@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from mmap import ACCESS_READ, mmap
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -37,7 +38,10 @@ class Output:
         """
 
         def check(path: Path) -> str:
-            if not re.match(mark, path.read_bytes(), re.DOTALL | re.IGNORECASE):
+            # Mapped, so that a large file of another kind is refused at its first bytes.
+            with path.open("rb") as file, mmap(file.fileno(), 0, access=ACCESS_READ) as content:
+                is_ours = bool(re.match(mark, content, re.DOTALL | re.IGNORECASE))
+            if not is_ours:
                 raise OtherKindError(*filter(None, [remedy]))
             return ""
 

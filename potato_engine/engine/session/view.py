@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from potato_engine.contracts import budgeting
-from potato_engine.contracts.base import Advice, Budget, Request, SomeTest, Verdict
+from potato_engine.contracts.base import Advice, Budget, Request, SomeTest
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session import snapshot
 from potato_engine.engine.session.change import Change
@@ -15,6 +15,7 @@ from potato_engine.engine.session.outside import Outside
 from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.guarantee.order import Sample
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.ledger.frames import Frames
 from potato_engine.ledger.records import Audited, Planned

@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from pydantic import ValidationError
 
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.words import wording_digest
 from potato_engine.engine.certify.results import audit_report
 from potato_engine.engine.commands import recheck
 from potato_engine.engine.summary import ContractReport, TestRecord, joint_confidence
 from potato_engine.guarantee import spending, state
+from potato_engine.guarantee.state import Verdict
 from potato_engine.report.certificate import Certificate
 from potato_engine.report.checking.parse import explained
 from potato_engine.report.phrases import cut

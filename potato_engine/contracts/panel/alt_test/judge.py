@@ -10,8 +10,8 @@ from pydantic import AliasChoices, BaseModel, Field
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.panel import AltTest
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.panel.judge import Panel, PanelPlan
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.stats.annotator_test import (
     LEAST_ANNOTATORS,

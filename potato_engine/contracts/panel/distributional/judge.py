@@ -8,8 +8,8 @@ from pydantic import BaseModel, Field
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.panel import Distributional
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.panel.judge import Panel, PanelPlan
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.sources.base import Answers
 from potato_engine.stats.label_distribution import (

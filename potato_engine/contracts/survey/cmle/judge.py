@@ -9,11 +9,11 @@ import polars as pl
 
 from potato_engine.arrays import Floats
 from potato_engine.config.contracts.cmle import MEASURED_WIDTH, Cmle, Given, Transfer, counted
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.survey.fixed import Stored, Whole
 from potato_engine.contracts.survey.ppi.judge import Estimator, RateFigure, RateVerdict
 from potato_engine.contracts.survey.ppi.plan import Estimand, RatePlan
 from potato_engine.errors import LabelError
+from potato_engine.guarantee.state import Verdict
 from potato_engine.spelling import suggest
 from potato_engine.stats.constrained_mle import (
     FLAGS_SHARE,

@@ -13,10 +13,10 @@ from pydantic import Field, PositiveFloat
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.metrics import DIFFERENCE, PER_CLASS, Limit, Metrics
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.survey.fixed import Positive, Stored, Whole
 from potato_engine.errors import LabelError
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.spelling import suggest
 from potato_engine.stats.kernels import formulas

@@ -9,8 +9,8 @@ import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.contracts.rates import Rate
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
+from potato_engine.guarantee.state import Verdict
 from potato_engine.stats.kernels.interval import About, Interval, tail
 from potato_engine.stats.kernels.lines import Line, Scope
 from potato_engine.stats.kernels.strata import Draws, Strata

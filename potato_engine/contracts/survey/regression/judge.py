@@ -12,9 +12,9 @@ from pydantic import Field, NonNegativeFloat, PositiveFloat
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.config.contracts.regression import Regression
-from potato_engine.contracts.base import Verdict
 from potato_engine.contracts.survey.fixed import Positive, Stored, Whole
 from potato_engine.contracts.survey.regression.terms import Terms
+from potato_engine.guarantee.state import Verdict
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.stats.kernels.debiased import Coefficient, Debiased, Spread, TooFewLabelsError, least_labels
 
