@@ -12,6 +12,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
+from docs.certificate_reference import certificate_schema
 from potato_engine.blocks import Bullets, Chapter, Finding, Paragraph, Report
 from potato_engine.report.certificate import make_certificate
 from potato_engine.report.commands.results import _sample_line
@@ -19,7 +20,6 @@ from potato_engine.report.formats.markdown import render_markdown
 from potato_engine.report.formats.text import render_blocks, status_blocks
 from potato_engine.report.phrases import confidence, one_line, percent, share
 from potato_engine.report.publish import render
-from potato_engine.report.schema import certificate_schema
 from tests.support.lab import ACCURACY, SHARE, Lab
 
 FORMATS = ["text", "json", "md", "html"]
@@ -134,7 +134,7 @@ def test_rounding_overstates_nothing():
 
 
 def test_the_published_schema_is_current():
-    remedy = "python -m potato_engine.report.schema > docs/certificate.schema.json"
+    remedy = "python docs/certificate_reference.py > docs/certificate.schema.json"
     assert json.loads(SCHEMA.read_text()) == certificate_schema(), remedy
 
 

@@ -1,4 +1,4 @@
-"""The JSON Schema of a certificate. To publish it: python -m potato_engine.report.schema"""
+"""The JSON Schema of a certificate. To publish it: python docs/certificate_reference.py"""
 
 import json
 from typing import Any
