@@ -45,7 +45,8 @@ def make_certificate(
     for source in certificate["sources"]:
         source["version"] = {name: _without_folder(value) for name, value in source["version"].items()}
         source["served_model"] = source["served_model"] and _without_folder(source["served_model"])
-    for contract in certificate["contracts"]:
+    of_waves = (contract for wave in certificate.get("waves", []) for contract in wave["contracts"])
+    for contract in (*certificate["contracts"], *of_waves):
         for test in contract["tests"]:
             _drop_folders(test)
     certificate["checksums"] = checksums(certificate)

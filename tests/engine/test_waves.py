@@ -44,6 +44,19 @@ def assert_verifies(lab):
     assert [check.message for check in checks if not check.passed] == []
 
 
+def test_a_certificate_of_waves_names_no_local_folder_and_verifies(tmp_path):
+    other = tmp_path / "someone" / "other.csv"
+    other.parent.mkdir()
+    write_csv(other, make_items(600, error=0.04, seed=9, prefix="o"))
+    transfer = {"file": str(other), "human_column": "truth", "judge_column": "answer"}
+    contract = {"kind": "cmle", "label": "bad", "transfer": transfer, "assume": "judge_within_bounds"}
+    lab = Lab(tmp_path, contracts=[contract], budget=200, waves={"by": "week"})
+    arrive(lab, week(1), replacing=True)
+    arrive(lab, week(2))
+    assert_verifies(lab)
+    assert "someone" not in json.dumps(lab.call("certificate"))
+
+
 def test_each_wave_has_its_own_budgets_and_the_gate_reads_the_latest(lab):
     for number in range(1, 4):
         ids = arrive(lab, week(number))
