@@ -10,10 +10,9 @@ import polars as pl
 
 from potato_engine.config.model import Config
 from potato_engine.engine.commands import run
-from potato_engine.engine.commands.learn import silent
-from potato_engine.engine.commands.settle import settle
+from potato_engine.engine.commands.settle import settle, silent
 from potato_engine.engine.desk import Desk
-from potato_engine.engine.output import history, review, table, waves, writing
+from potato_engine.engine.output import history, review, table, writing
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.status.builder import summarise
 from potato_engine.engine.summary import Summary
@@ -295,7 +294,7 @@ class Project:
         `verbatim` writes a CSV or TSV file even if a spreadsheet could take a cell for a formula.
         """
         with self._session.reading() as view:
-            whole, frame = self._session.whole(), waves.export_frame(self._session, answers=answers, design=design)
+            whole, frame = self._session.whole(), writing.export_frame(self._session, answers=answers, design=design)
             width = 1 + 2 * len(whole.schemas)
             frame = table.for_users(
                 frame[:, :width], whole, keep_columns=keep_columns, answers=frame.get_columns()[width:]

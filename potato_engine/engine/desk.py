@@ -11,16 +11,16 @@ from pathlib import Path
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.certify import intake, planning, rounds
 from potato_engine.engine.certify.own_sample import declare_own_sample
-from potato_engine.engine.commands import learn
-from potato_engine.engine.commands.settle import settle
+from potato_engine.engine.commands.settle import Background, catch_up, settle, silent
 from potato_engine.engine.queue import dealing, needs, twins
 from potato_engine.engine.queue.rest import rest_needs
 from potato_engine.engine.session.files import inputs
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.view import View
+from potato_engine.engine.session.wording import Wordings
 from potato_engine.engine.session.writer import Writer
 from potato_engine.engine.summary import Summary
-from potato_engine.engine.tasks import ANONYMOUS, Handout, Label, Receipt, Task, Workload
+from potato_engine.engine.tasks import ANONYMOUS, DoneItem, Handout, Label, Receipt, Task, Values, Workload
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Progress
 from potato_engine.text import fold
@@ -36,10 +36,10 @@ def _todays_value(view: View, label: Label) -> str | None:
 class Desk:
     """Use it from one thread at a time. It picks up what other processes record."""
 
-    def __init__(self, session: Session, progress: Progress = learn.silent) -> None:
+    def __init__(self, session: Session, progress: Progress = silent) -> None:
         """`progress` follows the learning between the rounds of a data set that is being finished."""
         self._session, self._progress = session, progress
-        self._background: learn.Background | None = None
+        self._background: Background | None = None
         with session.reading() as view:
             config = self._config = session.config
         self.title: str = config.annotation_task_name
@@ -65,7 +65,7 @@ class Desk:
 
     def learn_in_background(self) -> None:
         """From now on, dealing never waits for a round to be planned. It may then have nothing for a moment."""
-        self._background = learn.Background(self._session)
+        self._background = Background(self._session)
 
     def tasks(
         self, annotator: str = ANONYMOUS, size: int | None = None, *, sheet: bool = False, rest: bool = False
@@ -101,7 +101,7 @@ class Desk:
                 self._background.poll()
             dealt = self._deal(writer, annotators, size, sheet=sheet, wait=not self._background)
         if dealt is None:
-            learn.catch_up(self._session, self._progress)
+            catch_up(self._session, self._progress)
             with self._session.writing() as writer:
                 dealt = self._deal(writer, annotators, size, sheet=sheet, wait=False)
         return dealt or {}
@@ -182,15 +182,10 @@ class Desk:
             draws = view.index.draws_of
             return {item: [Handout(d.content, d.wordings) for d in draws[item]] for item in ids if item in draws}
 
-    def stands(self, schema: str, wording: str) -> bool:
-        """Whether labels given under this wording count today."""
+    def meanings(self) -> Wordings:
+        """Which earlier wordings ask the same as today's, and how their labels were renamed."""
         with self._session.reading() as view:
-            return view.setup.wordings.counts(schema, wording)
-
-    def is_renamed(self, schema: str, wording: str, value: str | None) -> bool:
-        """Whether this was a label under that wording, and has been declared to have a new name."""
-        with self._session.reading() as view:
-            return view.index.wordings.in_todays_names(schema, wording, value) != value
+            return view.setup.wordings
 
     def on_record(self, labels: Sequence[Label]) -> list[bool]:
         """Whether each was ever given, with its person, wording and note where it names them."""
@@ -222,10 +217,10 @@ class Desk:
                     found.append(label)
             return found
 
-    def recent(self, annotator: str, count: int) -> list[Label]:
-        """This person's labels on the last `count` items that they were handed, oldest first."""
+    def recent(self, annotator: str, count: int) -> list[DoneItem]:
+        """The last `count` items that this person was handed and has labelled, oldest first."""
         with self._session.reading() as view:
-            items: dict[str, dict[str, Label]] = {}
+            items: dict[str, Values] = {}
             index, name = view.index, view.index.person(annotator)
             for each in reversed(index.labels):
                 handed = index.person(each.annotator) == name and each.purpose not in ("given", "own")
@@ -233,9 +228,9 @@ class Desk:
                     if each.item not in items and len(items) == count:
                         break
                     if self._show(view, [each.item])[0].content == each.content:
-                        label = Label(each.item, each.schema, each.value, annotator, note=each.note)
-                        items.setdefault(each.item, {}).setdefault(each.schema, label)
-            return [label for labels in items.values() for label in labels.values()][::-1]
+                        items.setdefault(each.item, {}).setdefault(each.schema, each.value)
+            tasks = self._show(view, list(reversed(items)))
+            return [DoneItem(task, items[task.id], self.undo_ends(annotator, task)) for task in tasks]
 
     def undo_ends(self, annotator: str, task: Task) -> float:
         """From this time on, a change to this person's labels on the item is a correction."""

@@ -9,6 +9,9 @@ from potato_engine.guarantee.admit import Reason
 ANONYMOUS = "anonymous"
 """The annotator of a sheet that names nobody."""
 
+Values = dict[str, str | None]
+"""One item's labels by schema. None is "can't tell"."""
+
 
 @dataclass(frozen=True)
 class Task:
@@ -40,6 +43,13 @@ class Label:
     """The wording that its giver saw, from `Desk.wordings`. None is the one under which the item was handed out."""
     content: str | None = None
     """The item as its giver saw it, from `Task.content`. None is the item as it was last handed out."""
+
+
+@dataclass(frozen=True)
+class DoneItem:
+    task: Task
+    values: Values
+    undo_ends: float
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 from potato_engine.answers.spelling import as_number
 from potato_engine.config.schemas import Schema
@@ -24,9 +23,6 @@ LATE_UNDO = (
 _CELLS_TO_TELL, _CELLS_TO_CHECK = 200, 2_000
 _DIGITS = "1234567890"
 _LETTERS = "abcdefghijklmnoprstvwxyz"  # Without q for quit and u for undo.
-
-Values = dict[str, str | None]
-"""One item's labels by schema. None is "can't tell"."""
 
 
 class Room:
@@ -66,21 +62,6 @@ class Room:
 
 def _pictured(desk: Desk) -> list[str]:
     return [name for name, cells in desk.texts(_CELLS_TO_TELL).items() if is_pictured(cells)]
-
-
-@dataclass(frozen=True)
-class DoneItem:
-    task: Task
-    values: Values
-    undo_ends: float
-
-
-def history(desk: Desk, name: str) -> list[DoneItem]:
-    """The items that this person labelled last, oldest first, for undo."""
-    values: dict[str, Values] = {}
-    for label in desk.recent(name, UNDO_DEPTH):
-        values.setdefault(label.item, {})[label.schema] = label.value
-    return [DoneItem(task, values[task.id], desk.undo_ends(name, task)) for task in desk.show(list(values))]
 
 
 def shortcuts(schema: Schema) -> tuple[str, ...]:

@@ -91,8 +91,7 @@ def _check_untouched(view: View, own: set[str]) -> None:
             "The engine handed out these items, and picked them by the machine's answers, so they are no sample of "
             "your own. Import the file without --own-sample. Nothing was recorded."
         )
-    today = choices_of(view)
-    earlier = {item for item, choices in index.first_choices().items() if choices != today}
+    earlier = index.labelled_before(choices_of(view))
     if beyond_chance(earlier) or 2 * len(own & earlier) > len(own):
         raise LabelError(
             "Many of these labels were on record before the sources or contracts last changed, so those may have been "

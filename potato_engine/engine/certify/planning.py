@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from datetime import UTC, datetime
+from typing import NamedTuple
 
 import numpy as np
 from msgspec.structs import replace
@@ -22,19 +23,18 @@ from potato_engine.guarantee import spending
 from potato_engine.ledger.records import Planned, Refusal, Sampled, Spent, Withdrawn, digest, identity
 
 
-@dataclass
-class Waiting:
+class Waiting(NamedTuple):
     """What planning lacks."""
 
-    dev_rows: list[int] = field(default_factory=list)
-    answers: dict[tuple[str, str], Mask] = field(default_factory=dict)
+    dev_rows: list[int]
+    answers: dict[tuple[str, str], Mask]
     """The rows that lack answers, by question and source."""
 
 
 def next_share(view: View, claim: Claim, together: Sequence[Claim] = ()) -> spending.Share:
     """The level of a claim's next test. Rivals for the export that are planned `together` share one level."""
     rivals = [each for each in together if each.question == claim.question and each.contract.limit()]
-    spent, settings = view.lineages.spends(claim.question.name, claim.kind), claim.contract.settings
+    spent, settings = view.index.spends(claim.question.name, claim.kind), claim.contract.settings
     return spending.next_share(spent, claim.delta, settings.tests, len(rivals) if claim in rivals else 1)
 
 
@@ -62,7 +62,7 @@ def plan_tests(writer: Writer) -> Waiting:
     for test in unspent:
         # Trying a prompt on dev items must not void a sheet that is out.
         outdated = not index.drawn_for[test.sample] if writer.in_dev_mode else test.terms != terms
-        others = (each for each in writer.lineages.spends(test.question["name"], test.kind) if each.round != test.round)
+        others = (each for each in index.spends(test.question["name"], test.kind) if each.round != test.round)
         if (
             outdated
             or test.round in superseded
@@ -72,10 +72,10 @@ def plan_tests(writer: Writer) -> Waiting:
         ):
             writer.record(Withdrawn(test.id))
     claims = pending(writer)
-    waiting = Waiting(dev_rows_wanted(writer, claims))
+    waiting = Waiting(dev_rows_wanted(writer, claims), {})
     ready = [c for c in claims if c.question.name in writer.setup.fixed and not _gathers_votes(writer, c)]
     if ready and not waiting.dev_rows and not writer.in_dev_mode:
-        waiting.answers = _plan(writer, ready, terms)
+        waiting = Waiting([], _plan(writer, ready, terms))
     spend(writer)
     return waiting
 
@@ -120,7 +120,7 @@ def dev_rows_due(view: View) -> list[int]:
 
 def is_new(view: View, claim: Claim) -> bool:
     """Whether a claim has had no test, and takes the place of no contract that has."""
-    lineage = view.lineages.tests(claim.question.name, claim.kind)
+    lineage = view.index.lineage(claim.question.name, claim.kind)
     latest = {test.contract for test in lineage if test.round == lineage[-1].round}
     untested = all(claim.id != test.contract and claim.key != test.key for test in lineage)
     return untested and latest <= {each.id for each in view.setup.claims}
@@ -146,10 +146,10 @@ def _exposure(view: View, claim: Claim, fresh: Mask) -> tuple[int, int]:
     """How many seen rows had labels before today's answers, and how many were not drawn uniformly."""
     if not (seen := int((~fresh).sum())):
         return 0, 0
-    name, today = claim.question.name, choices_of(view)
+    name = claim.question.name
     samples = (each for each in view.index.samples.values() if each.answers.get(name) == view.setup.fixed[name])
     before = ~view.sample(first.id, claim.question.schema).fresh if (first := next(samples, None)) else ~fresh
-    earlier = view.setup.find(item for item, choices in view.index.first_choices().items() if choices != today)
+    earlier = view.setup.find(view.index.labelled_before(choices_of(view)))
     uniform = int(np.logical_and.accumulate(~fresh[view.dev_order[:seen]]).sum())
     return int(before[[row for row, _ in earlier.values()]].sum()), seen - uniform
 
@@ -161,7 +161,7 @@ def _givens(view: View, claim: Claim, record: Sampled, total: int, alpha: float)
     rows = dev_rows(view, np.flatnonzero(np.isfinite(seen_truth)).tolist())
     truth, borrowed = seen_truth[rows], 0
     # A stand-in has another item's label, which says nothing of its text or of how several sources differ.
-    if len(claim.inputs.machine.sources) == 1 and (earlier := view.earlier.labels(claim.question)):
+    if len(claim.inputs.machine.sources) == 1 and (earlier := view.earlier_labels(claim.question)):
         stand_ins, labels = earlier.stand_ins()
         unlabelled = ~np.isin(stand_ins, rows)
         rows, truth = np.r_[rows, stand_ins[unlabelled]], np.r_[truth, labels[unlabelled]]

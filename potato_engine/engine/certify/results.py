@@ -94,7 +94,7 @@ class Standing:
         """The claim on other rows or answers, latest first."""
         view, claim = self.view, self.claim
         tests = {
-            test.key: test for test in view.lineages.tests(claim.question.name, claim.kind) if test.key != claim.key
+            test.key: test for test in view.index.lineage(claim.question.name, claim.kind) if test.key != claim.key
         }
         for test in reversed(tests.values()):
             if wanted(test) and differs_in_rows_alone(claim, test.versions) and (past := view.past(test)):

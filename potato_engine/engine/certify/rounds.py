@@ -38,7 +38,7 @@ def _planner(view: View, group: list[Running]) -> RoundPlanner:
     peers = []
     for each in group:
         labels = dict.fromkeys(each.tally.skips, np.nan) | each.tally.latest()
-        peers.append(Peer(each.record.id, each.test, each.evidence, labels, view.earlier.labels(each.claim.question)))
+        peers.append(Peer(each.record.id, each.test, each.evidence, labels, view.earlier_labels(each.claim.question)))
     coins = max(view.index.rounds.unread_coins(each.record.id) for each in group)
     return group[0].test.next_round(peers, min(each.record.alpha for each in group), coins)
 

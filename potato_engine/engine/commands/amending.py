@@ -39,7 +39,7 @@ def amend(writer: Writer) -> Iterator[str]:
 
 def allow_new_tests(view: View, *, anyway: bool = False) -> list[tuple[str, int]]:
     """The tests that may now start: of the stale contracts or, when none is, of all whose tests are spent."""
-    tested = [claim for claim in view.setup.claims if view.lineages.tests(claim.question.name, claim.kind)]
+    tested = [claim for claim in view.setup.claims if view.index.lineage(claim.question.name, claim.kind)]
     standings = [Standing(view, claim) for claim in tested if view.has_no_open_plan(claim)]
     others = [each for each in standings if not each.running or each.running.claim.contract.gains_from_new_test()]
     standings = [each for each in standings if each.state == "stale"] or others

@@ -16,7 +16,7 @@ from potato_engine.engine.output.labels import HUMAN, NOBODY, Exported, Rule, al
 from potato_engine.engine.output.writing import write_export
 from potato_engine.engine.session.outside import item_key, task_id
 from potato_engine.engine.session.session import Session
-from potato_engine.engine.session.setup import Setup, load_answers
+from potato_engine.engine.session.setup import Setup
 from potato_engine.engine.session.view import View
 from potato_engine.engine.session.writer import Writer
 from potato_engine.errors import LabelError
@@ -64,9 +64,8 @@ def _rules(view: View) -> dict[str, Rule]:
 
 def _answered(session: Session, pool: Pool, found: Mapping[str, Rule], progress: Progress) -> Setup:
     """The new items with the answers that the rules need."""
-    setup = session.view().setup
     while True:
-        new = Setup(setup.config, pool, load_answers(setup.config, pool, session.sources), setup.wordings)
+        new = session.setup_of(pool)
         needs = {
             (name, source): rows
             for name, rule in found.items()

@@ -15,12 +15,10 @@ from potato_engine.tables.drafts import replacing
 from potato_engine.text import fold
 
 
-def _given(ledger: Ledger) -> list[Labelled]:
-    return [each for each in ledger.records if isinstance(each, Labelled)]
-
-
-def _latest(labels: list[Labelled]) -> list[Labelled]:
-    return list({(e.item, e.content, e.schema, e.wording, fold(e.annotator)): e for e in labels}.values())
+def _labels(ledger: Ledger) -> tuple[list[Labelled], list[Labelled]]:
+    """Every label that was given, and those that have not been corrected since."""
+    given = [each for each in ledger.records if isinstance(each, Labelled)]
+    return given, list({(e.item, e.content, e.schema, e.wording, fold(e.annotator)): e for e in given}.values())
 
 
 def back_up(session: Session, out: Path, *, verbatim: bool = False) -> int:
@@ -29,14 +27,15 @@ def back_up(session: Session, out: Path, *, verbatim: bool = False) -> int:
     with ledger.transaction(write=False):
         if not ledger.records:
             raise LabelError(f"{session.path} has no ledger yet, so there is nothing to back up.")
-        given = _given(ledger)
+        given, latest = _labels(ledger)
         if out.suffix.lower() == ".jsonl":
             files.check_output(out, files.Output("a backup", partial(_unrecorded, ledger)), files.inputs(config))
             with replacing(out) as file:
                 backup.dump(ledger, file)
         else:
-            writing.write_labels(config, _latest(given), out, given, verbatim=verbatim)
-    return len(_latest(given))
+            kind = files.Output("a table of labels from `label backup`", partial(writing.unrecorded_labels, given))
+            writing.write(writing.labels_frame(latest), out, kind, files.inputs(config), verbatim=verbatim)
+    return len(latest)
 
 
 def _unrecorded(ledger: Ledger, path: Path) -> str:
@@ -50,4 +49,4 @@ def restore(folder: StateFolder, file: Path | None) -> int:
         raise LabelError(f"{file}: there is no such file. Check the path.")
     if not (file or any(folder.stamps().values())):
         raise LabelError(f"{folder.path} holds no record. Take it back from git, or name a file from `label backup`.")
-    return len(_latest(_given(backup.restore(folder, file))))
+    return len(_labels(backup.restore(folder, file))[1])

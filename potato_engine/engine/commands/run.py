@@ -8,10 +8,9 @@ import numpy as np
 from potato_engine.arrays import Ints, Mask
 from potato_engine.engine.certify import dev_set, planning
 from potato_engine.engine.certify.results import Standing
-from potato_engine.engine.commands import learn
 from potato_engine.engine.commands.amending import allow_new_tests, amend, price
 from potato_engine.engine.commands.rewording import declare_same_meaning
-from potato_engine.engine.commands.settle import settle
+from potato_engine.engine.commands.settle import catch_up, settle
 from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup
@@ -92,7 +91,7 @@ def _answer_and_plan(
             missing = planning.plan_tests(writer).answers
         if not ask(session, writer.setup, rows_of(missing), progress):
             break
-    learn.catch_up(session, progress, dealing=False)
+    catch_up(session, progress, dealing=False)
     with session.reading(wave) as view:
         for claim in (each for each in view.setup.claims if each.key in dict(allowed)):
             note(price(Standing(view, claim)))

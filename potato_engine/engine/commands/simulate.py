@@ -15,9 +15,9 @@ from potato_engine.contracts.base import Advice, Figures
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.certify import intake, planning, rounds
 from potato_engine.engine.certify.results import Standing
-from potato_engine.engine.commands.learn import silent
 from potato_engine.engine.commands.reference import Reference
 from potato_engine.engine.commands.run import ask, embed, pool_needs, rows_of
+from potato_engine.engine.commands.settle import silent
 from potato_engine.engine.queue import needs
 from potato_engine.engine.queue.dealing import Dealer
 from potato_engine.engine.queue.needs import Need

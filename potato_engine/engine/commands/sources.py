@@ -103,7 +103,7 @@ def _safe_to_show(session: Session, count: int) -> Ints:
     with session.writing() as writer:
         rows = writer.dev_order
         for running in (each for each in writer.active() if writer.index.drawn_for[each.record.sample]):
-            sample = writer.sample(running.record.sample, running.claim.question.schema)
+            sample = running.sample
             wanted = running.test.wants(running.evidence, writer.left(running, paid=False), len(sample.fresh)).rows
             last = sample.order[np.isin(sample.order, rows)][::-1]
             rows = last[~np.isin(last, [*wanted, *cert_rows(writer, [running.record.sample])])]

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from typing import Any, TypedDict
+from typing import TypedDict
 
 import numpy as np
 
@@ -152,8 +152,7 @@ def _what_changed(earlier: list[Trial], after: Trial, recipes: dict[str, str]) -
     if before is None:
         return f"first version ({model})" if (model := after.version.get("model")) else "first version"
     old, new = (json.loads(recipes.get(each.version.get("prompt", ""), "{}")) for each in (before, after))
-    changes = [change for key in old | new if old.get(key) != new.get(key) for change in _of_key(key, old, new)]
-    if changes:
+    if changes := _differences("", old, new):
         return "; ".join(changes[:_EDITS]) + (f"; {len(changes) - _EDITS:,} more" if len(changes) > _EDITS else "")
     shared = before.answers.keys() & after.answers.keys()
     differing = sum(before.answers[item] != after.answers[item] for item in shared)
@@ -162,15 +161,11 @@ def _what_changed(earlier: list[Trial], after: Trial, recipes: dict[str, str]) -
     return "other answers or confidences"
 
 
-def _of_key(key: str, old: dict[str, Any], new: dict[str, Any]) -> list[str]:
-    before, after = old.get(key), new.get(key)
+def _differences(key: str, before: object, after: object) -> list[str]:
+    if before == after:
+        return []
     if isinstance(before, dict) and isinstance(after, dict):
-        return [
-            change
-            for each in before | after
-            if before.get(each) != after.get(each)
-            for change in _of_key(each, before, after)
-        ]
+        return [change for each in before | after for change in _differences(each, before.get(each), after.get(each))]
     if isinstance(before, list) or isinstance(after, list) or " " in f"{before}{after}":
         return _edits(before or "", after or "") or [f"spacing of {key}"]
     return [f"{key}: {'none' if before is None else before} → {'none' if after is None else after}"]

@@ -1,19 +1,19 @@
-"""Writing the engine's tables, and telling whether an earlier one holds work that is not on record."""
+"""The export, writing the engine's tables, and telling whether an earlier one holds work that is not on record."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
 from hashlib import file_digest
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from potato_engine.config.model import Config
-from potato_engine.engine.output import design, table
-from potato_engine.engine.output.labels import NOBODY, Exported
+from potato_engine.engine.output import table
+from potato_engine.engine.output.design import COLUMNS, design_columns
+from potato_engine.engine.output.labels import NOBODY, Exported, exported_labels
 from potato_engine.engine.session.files import OtherKindError, Output, check_output, inputs
+from potato_engine.engine.session.session import Session
 from potato_engine.engine.session.setup import Setup
 from potato_engine.errors import LabelError
 from potato_engine.ledger.folder import StateFolder
@@ -38,35 +38,41 @@ def write(frame: pl.DataFrame, out: Path, kind: Output, inputs: Sequence[Path], 
     write_table(frame, out)
 
 
-def write_labels(
-    config: Config, labels: Sequence[Labelled], out: Path, record: Sequence[Labelled], *, verbatim: bool
-) -> None:
-    """Write `labels` as a table. `record` is every label that was ever given, also those corrected since."""
-    kind = Output("a table of labels from `label backup`", partial(_unrecorded_labels, record))
-    write(_labels_frame(labels), out, kind, inputs(config), verbatim=verbatim)
-
-
-def _labels_frame(labels: Sequence[Labelled]) -> pl.DataFrame:
+def labels_frame(labels: Sequence[Labelled]) -> pl.DataFrame:
     rows = [
         (e.item, e.annotator, e.schema, e.value, e.note, datetime.fromtimestamp(e.at, UTC).isoformat()) for e in labels
     ]
     return pl.DataFrame(rows, schema=dict.fromkeys(_LABELS, pl.String), orient="row")
 
 
-def _unrecorded_labels(record: Sequence[Labelled], path: Path) -> str:
+def unrecorded_labels(record: Sequence[Labelled], path: Path) -> str:
+    """What a table of labels holds beyond `record`, which has every label ever given, also those corrected since."""
     table = read_table(path)
     if table.frame.width and not set(_LABELS) <= set(table.frame.columns):
         raise OtherKindError
     if not len(table):
         return ""
     name = pl.col("annotator").map_elements(fold, pl.String)
-    known = [_labels_frame(record).with_columns(name)]
+    known = [labels_frame(record).with_columns(name)]
     table = Table(path, table.frame.with_columns(name), table.place)
     groups = [_LABELS[1:4], ["note"], *([each] for each in table.frame.columns if each not in _LABELS)]
     for group in groups:
         if rows := _strays(table.frame, group, known):
             return f"labels or notes that are not on record, as at {table.place(rows[0])}. `label import` takes it."
     return ""
+
+
+def export_frame(session: Session, *, answers: bool = False, design: bool = False) -> pl.DataFrame:
+    """Each wave's labels, in the order of the whole pool. `answers` adds the machine's, and `design` the sample's."""
+    frames = []
+    for wave in session.live_waves():
+        view = session.view(wave)
+        frame = table.label_frame(view.setup, exported_labels(view))
+        more = table.answer_columns(view) if answers else []
+        if design:
+            more += design_columns(view, wave.wave.name if len(session.waves) > 1 else "")
+        frames.append(table.with_more(frame, more))
+    return frames[0] if len(frames) == 1 else pl.concat(frames, how="diagonal").sort("id")
 
 
 def write_export(
@@ -110,7 +116,7 @@ def _edits(table: Table, today: pl.DataFrame, setup: Setup, record: Sequence[Lab
         raise OtherKindError
     known = [today, *_by_source(setup)]
     figures = {f"{each.name}_{part}" for each in setup.config.questions for part in ("confidence", "score")}
-    ours = {"id", *figures, *(f"{name}_{part}" for name in schemas for part in ("origin", "assumes", *design.COLUMNS))}
+    ours = {"id", *figures, *(f"{name}_{part}" for name in schemas for part in ("origin", "assumes", *COLUMNS))}
     for name in (each for each in old.columns if each not in ours):
         rows = _strays(old, [f"{name}_origin", name] if name in schemas else [name], known)
         if rows and name in setup.schemas:

@@ -35,7 +35,7 @@ def may_yet_read(view: View) -> Mask:
         rows[list(running.tally.short_of(request.votes))] = True
         if len(request.rows) or running.test.goes_on(running.evidence):
             rows[[*request.rows, *cert_rows(view, [running.record.sample])]] = True
-            rows |= view.sample(running.record.sample, running.claim.question.schema).fresh
+            rows |= running.sample.fresh
     # A stale test stands again when the edit is undone.
     drawn = cert_rows(view, view.index.samples)
     for tally in view.tallies.values():

@@ -141,8 +141,8 @@ class Index:
         label = self._readings[self.person(name), schema, meaning].get(content)
         return label.value if label else None
 
-    def first_choices(self) -> dict[str, str]:
-        """By id, the sources and contracts under which the item first had a label."""
+    def labelled_before(self, today: str) -> set[str]:
+        """The ids that had their first label under other sources or contracts than `today`'s choices."""
         found: dict[str, str] = {}
         choices = ""
         for record in self._records[: self._read]:
@@ -150,7 +150,7 @@ class Index:
                 choices = record.choices
             elif type(record) is Labelled:
                 found.setdefault(record.item, choices)
-        return found
+        return {item for item, first in found.items() if first != today}
 
     def seen(self, sample: Sampled | None, schema: str) -> set[Key]:
         """The items that anyone had been shown when the sample was fixed, or by now."""
@@ -159,6 +159,27 @@ class Index:
             for each in (self._ledger.before(sample) if sample else self._records)
             if (type(each) is Drawn and schema in each.wordings) or (type(each) is Labelled and each.schema == schema)
         }
+
+    def lineage(self, question: str, kind: str) -> list[Planned]:
+        """The spent tests that share an error budget, whatever their contracts were called, by number."""
+        found = (test for test in self.tests.values() if test.id in self.spent)
+        alike = (test for test in found if test.kind == kind and test.question["name"] == question)
+        return sorted(alike, key=lambda test: test.number)
+
+    def inherited_by(self, question: str, kind: str) -> list[records.Inherited]:
+        found = {each.round: each for each in self.inherited if (each.question, each.kind) == (question, kind)}
+        return list(found.values())
+
+    def spends(self, question: str, kind: str) -> list[Planned | records.Inherited]:
+        """All that counts against the error budget, with what other projects and waves spent."""
+        return [*self.lineage(question, kind), *self.inherited_by(question, kind)]
+
+    def share_of(self, test: Planned) -> spending.Share:
+        return spending.share_of(test, self.spends(test.question["name"], test.kind))
+
+    def is_overspent(self, test: Planned) -> bool:
+        """Other branches, or a state folder beside this one, have left no room for it in the error budget."""
+        return test.id in self.spent and not self.share_of(test).fits(test.delta)
 
     def _take_label(self, label: Labelled) -> None:
         if (value := self.wordings.in_todays_names(label.schema, label.wording, label.value)) != label.value:

@@ -1,13 +1,15 @@
 """People's labels laid over a setup's pool, and the samples that they were drawn for."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.claim import Claim
+from potato_engine.contracts.earlier import MOST_EARLIER, EarlierWaves
 from potato_engine.engine.session.index import Index
-from potato_engine.engine.session.lineages import Lineages
-from potato_engine.engine.session.setup import Setup
+from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.errors import LabelError
 from potato_engine.guarantee import order
@@ -25,11 +27,13 @@ def sample_of(record: Sampled, setup: Setup, fresh: Mask) -> Sample:
 class LabelledPool:
     def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
         self.setup, self.wave, self._ledger = setup, wave, ledger
+        self.with_other_waves: Callable[[list[Key]], Setup | None] = lambda _: None
+        """Gives the setup of this wave with those of some items that other waves have."""
+        self._joined: tuple[list[Key], Setup | None] = [], None
         self._forget()
 
     def _forget(self) -> None:
         self.index = Index(self._ledger, self.setup.wordings, self.wave)
-        self.lineages = Lineages(self.index)
         self.tallies: dict[str, QuestionTally] = {}
         self._tallied_seed: int | None = None
         self._tallied = 0
@@ -111,6 +115,22 @@ class LabelledPool:
         """How many more items the budget pays for. None without a budget."""
         budget = self.setup.budget
         return None if budget is None else max(0, budget - self.index.used) // len(self.setup.tested)
+
+    def earlier_labels(self, question: Question) -> EarlierWaves | None:
+        """The other waves' labels on items that are still in the data, for planners to learn from."""
+        opinions = self.index.opinions[question.schema]
+        others = ((each.item, each.content) for each in self.index.labels if each.wave != self.wave)
+        keys = [key for key in others if key in opinions]
+        if keys != self._joined[0]:
+            self._joined = keys, self.with_other_waves(keys[-MOST_EARLIER:])
+        if (setup := self._joined[1]) is None:
+            return None
+        inputs, mine = setup.inputs[question.name], setup.pool.ids.is_in(self.setup.pool.ids.implode()).to_numpy()
+        tally = self.new_tally(question, np.zeros_like(mine))
+        for key, row in setup.rows(keys).items():
+            if inputs.machine.overall.asked[row] and not mine[row]:
+                tally.update(row, opinions[key])
+        return EarlierWaves(inputs, mine, tally.latest()) if tally.opinions else None
 
     def as_of(self, record: Record) -> "LabelledPool":
         """The labels as they stood when this record was written."""

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 
 from potato_engine.config.loading.load import load_config
 from potato_engine.config.model import Config
-from potato_engine.engine.session.earlier_waves import OtherWaves
 from potato_engine.engine.session.files import input_files
 from potato_engine.engine.session.pool_cache import PoolCache
 from potato_engine.engine.session.setup import Key, Setup, load_answers
@@ -106,15 +105,15 @@ class Session:
     def whole(self) -> Setup:
         """All of the data as one pool, whatever its waves."""
         setup = self.view().setup
-        return setup if len(setup.pool) == len(self.pool) else self._setup_of(self.pool)
+        return setup if len(setup.pool) == len(self.pool) else self.setup_of(self.pool)
 
-    def _setup_of(self, pool: Pool) -> Setup:
+    def setup_of(self, pool: Pool) -> Setup:
         return Setup(self._tested, pool, load_answers(self._tested, pool, self.sources), self._wordings)
 
     def _together(self, pool: Pool, keys: list[Key]) -> Setup | None:
         others = list(self.whole_items.rows(keys).values())
         rows = self.pool.ids.is_in(pool.ids.implode()).scatter(others, True)
-        return self._setup_of(part_of(self.pool, rows)) if others else None
+        return self.setup_of(part_of(self.pool, rows)) if others else None
 
     def holds(self) -> dict[str, tuple[list[str], float]]:
         """By person: the items that they hold, and until when."""
@@ -161,11 +160,11 @@ class Session:
 
     def _view_of(self, wave: WavePool) -> Writer:
         config, pool, tag = self._tested, wave.pool or self.pool, wave.wave.tag
-        setup = self._setup_of(pool)
+        setup = self.setup_of(pool)
         view = Writer(setup, self.ledger, tag)
         view.index.refresh()
         view.setup = as_tested(Frames(self.ledger), setup, view.index)
-        view.superseded, view.earlier = wave is not self.waves[-1], OtherWaves(view, partial(self._together, pool))
+        view.superseded, view.with_other_waves = wave is not self.waves[-1], partial(self._together, pool)
         if not self._views:
             self._answers_mark, self._answers_due = self.answers.mark(), False
         self.stamps |= stamp(config.folder / name for claim in view.setup.claims for name in claim.contract.files())

@@ -102,7 +102,7 @@ def inherit_from(writer: Writer, theirs: Index, tests: list[Planned], folder: st
     pool, schemas = writer.setup.pool, set()
     for claim, test in product(writer.setup.claims, tests):
         question, kind = claim.question.name, claim.kind
-        spent = writer.lineages.spends(question, kind)
+        spent = writer.index.spends(question, kind)
         # A plan that this project has too is the same test on the same sample, not another try.
         known = {each.round for each in [*spent, *writer.records(claim)]}
         if (test.question["name"], test.kind) == (question, kind) and test.round not in known:

@@ -9,7 +9,6 @@ from potato_engine.contracts.base import Advice, Budget, Request, SomeTest
 from potato_engine.contracts.claim import Claim
 from potato_engine.engine.session import snapshot
 from potato_engine.engine.session.change import Change
-from potato_engine.engine.session.earlier_waves import OtherWaves
 from potato_engine.engine.session.labelled import LabelledPool
 from potato_engine.engine.session.outside import Outside
 from potato_engine.engine.session.setup import Setup
@@ -45,7 +44,7 @@ class View(LabelledPool):
     def __init__(self, setup: Setup, ledger: Ledger, wave: str = "") -> None:
         super().__init__(setup, ledger, wave)
         self._frames = Frames(ledger)
-        self.outside, self.earlier = Outside(self._frames), OtherWaves(self)
+        self.outside = Outside(self._frames)
         self.superseded = False
         """A later wave has come, so this one finishes its tests and starts no other."""
 
@@ -83,9 +82,7 @@ class View(LabelledPool):
         index = self.index
         found = (test for test in index.tests.values() if test.key == claim.key and test.id not in index.withdrawn)
         found = (test for test in found if self.setup.countable or test.id in index.counted)
-        sound = (
-            test for test in found if test.id not in index.void | index.forked and not self.lineages.is_overspent(test)
-        )
+        sound = (test for test in found if test.id not in index.void | index.forked and not index.is_overspent(test))
         return sorted((test for test in sound if self._holds_at_its_level(claim, test)), key=lambda test: test.number)
 
     @property

@@ -90,7 +90,7 @@ def _likely_labels(view: View, claim: Claim) -> int:
 
 def _stale(standing: Standing) -> StatusLine:
     view, claim = standing.view, standing.claim
-    lineage, affordable = view.lineages.tests(claim.question.name, claim.kind), view.affordable()
+    lineage, affordable = view.index.lineage(claim.question.name, claim.kind), view.affordable()
     key = (standing.amendable.standing.claim if standing.amendable else claim).key
     own = [test for test in lineage if test.key == key] or [test for test in lineage if test.contract == claim.id]
     last = (own or lineage)[-1]
@@ -102,7 +102,7 @@ def _stale(standing: Standing) -> StatusLine:
         ways, cheaper = _ways_forward(standing, earlier)
         message = f"Changed since test {last.number}: {', '.join(changed)}. {_rows_changed(earlier.change)}. {ways}"
         return StatusLine(Advice(False, message, _likely_labels(view, claim)), "amend" if cheaper else action, changed)
-    if not changed and (view.lineages.is_overspent(last) or last.id in view.index.displaced):
+    if not changed and (view.index.is_overspent(last) or last.id in view.index.displaced):
         cause = (
             f"Test {last.number} was planned without knowing of another that had begun, and its plan needs more of the "
             "error budget than that one left. It counts, but certifies nothing. Its labels are kept."

@@ -14,7 +14,7 @@ from potato_engine.engine.certify import planning
 from potato_engine.engine.certify.results import Standing, cert_labels
 from potato_engine.engine.certify.superseded import as_it_stood, on_todays_rows, standings_of
 from potato_engine.engine.output import table
-from potato_engine.engine.output.waves import export_frame
+from potato_engine.engine.output.writing import export_frame
 from potato_engine.engine.queue import needs
 from potato_engine.engine.session.exposure import dev_truth
 from potato_engine.engine.session.session import Session
@@ -132,7 +132,7 @@ def _of_wave(name: str, view: View, contracts: list[ContractReport]) -> WaveRepo
 
 def _contract(standing: Standing, line: advice.StatusLine) -> ContractReport:
     view, claim, result, state = standing.view, standing.claim, standing.result, standing.state
-    share, records = planning.next_share(view, claim), view.lineages.tests(claim.question.name, claim.kind)
+    share, records = planning.next_share(view, claim), view.index.lineage(claim.question.name, claim.kind)
     planned, words = standing.running and standing.running.record, result.words if result else None
     shown = result.running.record if result and state != "insufficient" else planned
     shown = shown or (records[-1] if state == "stale" else None)
@@ -164,7 +164,7 @@ def _contract(standing: Standing, line: advice.StatusLine) -> ContractReport:
     )
     if not words:
         report["aim"], report["asked"] = claim.contract.aim(), asdict(claim.question)
-    if inherited := view.lineages.inherited(claim.question.name, claim.kind):
+    if inherited := view.index.inherited_by(claim.question.name, claim.kind):
         report["inherited"] = [InheritedTest(folder=e.folder, number=e.number, alpha=e.alpha) for e in inherited]
     if result and result.change:
         report["carried"] = True
@@ -199,7 +199,7 @@ def _test(standing: Standing, record: Planned) -> TestRecord:
         number=record.number,
         alpha=record.alpha,
         rivals=record.rivals,
-        alpha_before=view.lineages.share_of(record).before,
+        alpha_before=index.share_of(record).before,
         spent=record.id in index.spent,
         current=record in view.records(standing.claim),
         inputs_changed=all(record.key != claim.key for claim in view.setup.claims),

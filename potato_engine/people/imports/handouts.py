@@ -7,7 +7,6 @@ nobody was asked, so that conclusion needs the stronger evidence.
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
 from hashlib import sha256
 from typing import Literal
 
@@ -49,7 +48,7 @@ def answered(
     rows = [(item, entry) for item, entry in zip(items, entries, strict=True) if entry.cells or item in handed]
     items = [item for item, _ in rows]
     schemas = {name for entry in entries for name in entry.cells}
-    options, stands = _with_its_text(desk, rows, handed), cache(desk.stands)
+    options, stands = _with_its_text(desk, rows, handed), desk.meanings().counts
 
     def distinct(found: _Options) -> _Options:
         def meaning(each: Handout) -> object:

@@ -179,7 +179,7 @@ def labels_of(
     desk: Desk, entries: Sequence[Entry], ids: Sequence[str], annotator: str, seen: Sequence[Sequence[Handout]]
 ) -> list[Label]:
     """The entries' labels, each checked against its schema. A row that is repeated counts once."""
-    schemas = {schema.name: schema for schema in desk.schemas}
+    schemas, meanings = {schema.name: schema for schema in desk.schemas}, desk.meanings()
     found: dict[tuple[str | None, ...], tuple[Entry, Label]] = {}
     spellings: dict[str, str] = {}
     problems = []
@@ -190,7 +190,7 @@ def labels_of(
             try:
                 value = parse_label(schemas[schema], text)
             except ValueError as error:
-                if not desk.is_renamed(schema, wordings.get(schema, ""), value := text):
+                if meanings.in_todays_names(schema, wordings.get(schema, ""), value := text) == text:
                     problems.append((entry.place, str(error)))
                     continue
             label = Label(item, schema, value, name, not entry.not_blind, entry.note, entry.seconds)

@@ -12,9 +12,9 @@ from rich.console import Console
 
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.desk import Desk
-from potato_engine.engine.tasks import Label, Task
+from potato_engine.engine.tasks import DoneItem, Label, Task, Values
 from potato_engine.errors import LabelError
-from potato_engine.people.sitting import LATE_UNDO, DoneItem, Room, Values, history, on_termination, spelled
+from potato_engine.people.sitting import LATE_UNDO, UNDO_DEPTH, Room, on_termination, spelled
 from potato_engine.people.store import Store
 from potato_engine.people.terminal import screen
 from potato_engine.people.terminal.keyboard import Command, Keyboard, LineInput, interpret
@@ -59,7 +59,7 @@ class Terminal:
         return True
 
     def _label(self) -> None:
-        done = history(self._shown, self._name)
+        done = self._shown.recent(self._name, UNDO_DEPTH)
         undone: list[DoneItem] = []
         held: list[Task] = []
         try:
@@ -67,7 +67,7 @@ class Terminal:
                 self._follow()
                 before, self._shown = self._shown, self._room.desk
                 if (before.wordings, before.schemas) != (self._shown.wordings, self._shown.schemas):
-                    done, undone = history(self._shown, self._name), []
+                    done, undone = self._shown.recent(self._name, UNDO_DEPTH), []
                     self._say(f"\nThe questions or instructions have changed.\n{self._shown.instructions}", "yellow")
                     if not self._pause():
                         return

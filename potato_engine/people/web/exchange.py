@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from potato_engine.config.schemas import Schema
 from potato_engine.engine.tasks import Label, Task
 from potato_engine.people.display import INLINE_IMAGE, Passage, image_file, pieces
-from potato_engine.people.sitting import Room, history, shortcuts
+from potato_engine.people.sitting import UNDO_DEPTH, Room, shortcuts
 from potato_engine.people.web.messages import Card, Feedback, Form, FormChoice, PageReply, PageSetup, Queue, Sync
 from potato_engine.text import quoted
 
@@ -157,7 +157,7 @@ class Exchange:
 
     def _history(self, name: str) -> list[Card]:
         cards = []
-        for each in history(self._desk, name):
+        for each in self._desk.recent(name, UNDO_DEPTH):
             card = self._card(name, each.task, practice=False)
             cards.append(replace(card, values=dict(each.values), undo_seconds=int(each.undo_ends - time.time())))
         return cards
