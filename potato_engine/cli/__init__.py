@@ -4,13 +4,37 @@ import atexit
 import gc
 import sys
 from collections.abc import Callable
+from typing import Any
 
 import typer
+from typer.core import TyperCommand, TyperGroup, TyperOption
 
 from potato_engine.cli import core, ending, explore, models, people, reports
-from potato_engine.cli.help import PlainCommand, PlainGroup
 from potato_engine.cli.init import init
 from potato_engine.version import __version__
+
+
+def _without_types(parameters: list[Any], ctx: Any) -> list[Any]:
+    """Hide types in help: Typer has no setting for it. A version that lacks `display_type_rich` is left alone."""
+    for parameter in (each for each in parameters if hasattr(each, "display_type_rich")):
+        if not isinstance(parameter, TyperOption):
+            parameter.display_type_rich = lambda ctx: None
+        elif parameter.is_flag:
+            parameter.metavar = ""
+        elif parameter.metavar is None and "|" not in str(parameter.display_type_rich(ctx)):
+            parameter.metavar = str(parameter.name).upper()
+    return parameters
+
+
+class PlainCommand(TyperCommand):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx), ctx)
+
+
+class PlainGroup(TyperGroup):
+    def get_params(self, ctx: Any) -> list[Any]:
+        return _without_types(super().get_params(ctx), ctx)
+
 
 app = typer.Typer(
     name="label",

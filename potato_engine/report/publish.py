@@ -36,9 +36,9 @@ def render(certificate: Certificate, style: str, *, full: bool = True) -> bytes:
         return tables.render_csv(certificate) if style == "csv" else _utf8(tables.render_latex(certificate))
     document = make_document(certificate)
     if style == "html":
-        from potato_engine.report.formats.page import render_page
+        from potato_engine.report.formats.page import render_template
 
-        return _utf8(render_page(document))
+        return _utf8(render_template("certificate.html", document=document))
     return _utf8(render_markdown(document) if style == "md" else render_text(document, full=full))
 
 

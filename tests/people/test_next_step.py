@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from potato_engine.engine.summary import command_for
-from potato_engine.people.web.next_step import next_step
+from potato_engine.people.web.owner import next_step
 
 
 @pytest.mark.parametrize(

@@ -22,7 +22,6 @@ from potato_engine.engine.session.view import View
 from potato_engine.engine.session.waves import WavePool
 from potato_engine.engine.status import advice
 from potato_engine.engine.status.agreement import agreement_of
-from potato_engine.engine.status.next_step import next_step, unless_held
 from potato_engine.engine.summary import (
     CERTIFICATE_FORMAT,
     Amendment,
@@ -78,7 +77,7 @@ def summarise(session: Session, view: View) -> Summary:
         warnings=[*advice.warnings_of(view, standings, people), *advice.deleted_contracts(contracts)],
         next="",
     )
-    named = next_step(view, standings, {line.action for line in lines}, dev)
+    named = advice.next_step(view, standings, {line.action for line in lines}, dev)
     if setup.config.labeling_engine.waves:
         earlier = [_wave(session, wave) for wave in session.waves[:-1]]
         summary["waves"] = [
@@ -89,7 +88,7 @@ def summarise(session: Session, view: View) -> Summary:
         if not any(each["labels_to_finish"] or each["state"] == "stale" for each in contracts):
             named = next((each for _, each, _ in earlier if each and each["action"] != "none"), named)
     if held := session.holds().items():
-        named = unless_held(view, named, dict(held))
+        named = advice.unless_held(view, named, dict(held))
         summary["holders"] = [
             Holder(name=index.person(name), items=len(ids), first_ids=ids[:_IDS], until=end)
             for name, (ids, end) in held
@@ -109,7 +108,7 @@ def _wave(session: Session, wave: WavePool) -> tuple[WaveReport | None, NextStep
     lines = [advice.line_for(standing, dev) for standing in standings]
     live = {each: line for each, line in zip(standings, lines, strict=True) if each.view is today}
     waits = any(line.advice.labels_to_finish or line.action == "run" for line in live.values())
-    named = next_step(view, list(live), {line.action for line in live.values()}, dev) if waits else None
+    named = advice.next_step(view, list(live), {line.action for line in live.values()}, dev) if waits else None
     warning = _not_exported(today, standings) if wave.pool else ""
     report = _of_wave(wave.wave.name, view, list(map(_contract, standings, lines)))
     return report, named, warning and f"Wave {quoted(wave.wave.name)}: {warning}"

@@ -31,9 +31,9 @@ class _Shown:
     blocks: Callable[[], Iterable[Block]]
 
     def _repr_html_(self) -> str:
-        from potato_engine.report.formats.page import render_for_notebook
+        from potato_engine.report.formats.page import render_template
 
-        return render_for_notebook(self.blocks())
+        return render_template("notebook.html", blocks=self.blocks())
 
     def __reduce_ex__(self, _: object) -> tuple[type, tuple[object]]:
         """A copy or a pickle is the plain value."""

@@ -1,13 +1,12 @@
 """Reports as HTML: the certificate as one page that loads nothing and runs nothing, and its parts for the owner."""
 
 import re
-from collections.abc import Iterable
 from functools import cache
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from potato_engine.blocks import Block, Finding, Report
+from potato_engine.blocks import Finding
 from potato_engine.engine.summary import ContractReport, Summary
 from potato_engine.report.content.findings import finding_of, results_of
 from potato_engine.text import printable
@@ -15,18 +14,10 @@ from potato_engine.text import printable
 STYLESHEET = Path(__file__).parent / "templates" / "blocks.css"
 
 
-def render_page(document: Report) -> str:
-    return _render("certificate.html", document=document)
-
-
 def render_contracts(summary: Summary) -> str:
     """Each contract with its plots and tables, for a page that has `STYLESHEET`."""
     contracts = [(_for_owner(each), results_of(summary, each)) for each in summary["contracts"]]
-    return _render("contracts.html", contracts=contracts)
-
-
-def render_for_notebook(blocks: Iterable[Block]) -> str:
-    return _render("notebook.html", blocks=blocks)
+    return render_template("contracts.html", contracts=contracts)
 
 
 def _for_owner(contract: ContractReport) -> Finding:
@@ -36,7 +27,7 @@ def _for_owner(contract: ContractReport) -> Finding:
     return finding._replace(facts=[*finding.facts, ("Now", more)]) if more else finding
 
 
-def _render(template: str, **parts: object) -> str:
+def render_template(template: str, **parts: object) -> str:
     return printable(_environment().get_template(template).render(parts))
 
 

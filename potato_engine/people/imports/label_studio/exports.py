@@ -1,5 +1,6 @@
 """Read Label Studio's JSON, JSON-MIN and CSV exports."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,12 +12,11 @@ from potato_engine.engine.desk import Desk
 from potato_engine.errors import LabelError
 from potato_engine.people.entries import Entry, choices_cell, refuse
 from potato_engine.people.imports.ids import other_text
-from potato_engine.people.imports.label_studio import users
 from potato_engine.people.imports.label_studio.tasks import FLAT_COLUMNS, HOLDER, ITEM_ID, tag_names
 from potato_engine.people.imports.rows import Columns, Rows, numbered, spread
 from potato_engine.tables.cells import from_values
 from potato_engine.tables.table import Table
-from potato_engine.text import listed, quoted
+from potato_engine.text import fold, listed, quoted
 
 _PREDICTED = "Label Studio had a prediction in view"
 _UNKNOWN = "this export does not say whether a prediction was in view (the JSON export does)"
@@ -76,7 +76,7 @@ def _is_full(table: Table) -> bool:
 
 
 def read_rows(desk: Desk, table: Table, annotator: str | None, earlier: Sequence[tuple[str, str]]) -> Rows:
-    """Each user's latest annotation of each task, in the file's order. `earlier` is as `users.people` takes it."""
+    """Each user's latest annotation of each task, in the file's order. `earlier` is as `_people` takes it."""
     keys, controls = tag_names(desk)
     works = sorted(_full(table) if _is_full(table) else _flat(table, controls), key=lambda work: work.number)
     used = {name for work in works for name in work.controls}
@@ -85,7 +85,7 @@ def read_rows(desk: Desk, table: Table, annotator: str | None, earlier: Sequence
             f"{table.path.name} has labels for {listed(sorted(used))}, but the config's schemas are {listed(controls)}."
         )
     ours = {"id", ITEM_ID, HOLDER, desk.id_key, *keys, *keys.values()}
-    people = users.people([(work.user, work.data.get(HOLDER) or "") for work in works], annotator, earlier)
+    people = _people([(work.user, work.data.get(HOLDER) or "") for work in works], annotator, earlier)
     read = {"note", *controls, *controls.values()}
     latest = {}
     for work in works:
@@ -175,3 +175,41 @@ def _check_ids_are_the_items(desk: Desk, entries: Sequence[Entry]) -> None:
             if entry.id not in content or other_text(entry, content[entry.id])
         ]
     )
+
+
+def _people(
+    worked: Sequence[tuple[str, str]], annotator: str | None, earlier: Sequence[tuple[str, str]]
+) -> dict[str, str]:
+    """Each user's person: the holder of the first task that they labelled, unless another user is that person already.
+
+    One user is never two people. `worked` has each annotation's user and its task's holder, oldest first; `earlier`
+    pairs users with people.
+    """
+    if annotator and len({fold(holder) for _, holder in worked if holder}) < 2:
+        worked = [(user, annotator) for user, _ in worked]
+    holders: dict[str, dict[str, str]] = defaultdict(dict)
+    for user, holder in worked:
+        name = holder or annotator or ""
+        holders[user].setdefault(fold(name), name)
+    # Each installation numbers its users from 1, so for a lone user the owner's word beats an earlier import.
+    alone = len(holders) == 1
+    if alone and annotator:
+        return dict.fromkeys(holders, annotator)
+    known: dict[str, list[str]] = defaultdict(list)
+    for user, name in earlier:
+        known[user].append(name)
+    taken = {fold(name) for _, name in earlier} - {fold(annotator or "")}
+    taken |= {fold(name) for user in holders for name in known[user]}
+    found = {}
+    for user, theirs in holders.items():
+        key, holder = next(iter(theirs.items()))
+        free = bool(key) and key not in taken
+        same = [name for name in known[user] if fold(name) in theirs]
+        if alone and free and known[user] and not same:
+            raise LabelError(
+                f"Label Studio's user {user} has labelled as {listed(known[user])}, but these tasks were handed to "
+                f"{quoted(holder)}. Say who labelled them with --annotator."
+            )
+        found[user] = next(iter(same or known[user]), holder if free else f"label_studio_{user}")
+        taken.add(fold(found[user]))
+    return found
