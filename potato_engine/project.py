@@ -295,10 +295,7 @@ class Project:
         """
         with self._session.reading() as view:
             whole, frame = self._session.whole(), writing.export_frame(self._session, answers=answers, design=design)
-            width = 1 + 2 * len(whole.schemas)
-            frame = table.for_users(
-                frame[:, :width], whole, keep_columns=keep_columns, answers=frame.get_columns()[width:]
-            )
+            frame = table.for_users(frame, whole, keep_columns=keep_columns)
             if out is not None:
                 writing.write_export(frame, Path(out), whole, view.index.labels, verbatim=verbatim)
         return frame

@@ -72,14 +72,10 @@ def answer_columns(view: View) -> list[pl.Series]:
     return columns
 
 
-def for_users(
-    frame: pl.DataFrame, setup: Setup, *, keep_columns: bool, answers: Sequence[pl.Series] = ()
-) -> pl.DataFrame:
-    """The frame in the order of the input, with the answers and the data's columns if asked for."""
+def for_users(frame: pl.DataFrame, setup: Setup, *, keep_columns: bool) -> pl.DataFrame:
+    """The frame in the order of the input, with the data's columns if asked for."""
     pool = setup.pool
-    extra = list(answers)
-    if keep_columns:
-        extra += [column for column in pool.table if not (column.name == pool.id_key == "id")]
+    extra = [column for column in pool.table if keep_columns and not (column.name == pool.id_key == "id")]
     return with_more(frame, extra)[pool.position.arg_sort()]
 
 

@@ -146,7 +146,7 @@ def _by_source(setup: Setup) -> Iterator[pl.DataFrame]:
             label = answers[source.id].label if source.id in answers else np.full(size, np.nan)
             exported[question.name] = Exported(label, np.full(size, origin))
         given = [table.label_column(each, exported[each.name].label).alias(f"{each.name}_answer") for each in questions]
-        yield table.for_users(table.label_frame(setup, exported), setup, keep_columns=True, answers=given)
+        yield table.for_users(table.with_more(table.label_frame(setup, exported), given), setup, keep_columns=True)
 
 
 def _strays(old: pl.DataFrame, names: Sequence[str], known: Sequence[pl.DataFrame]) -> list[int]:
