@@ -229,8 +229,10 @@ class Desk:
                         break
                     if self._show(view, [each.item])[0].content == each.content:
                         items.setdefault(each.item, {}).setdefault(each.schema, each.value)
-            tasks = self._show(view, list(reversed(items)))
-            return [DoneItem(task, items[task.id], self.undo_ends(annotator, task)) for task in tasks]
+            return [
+                DoneItem(task, dict(reversed(items[task.id].items())), self.undo_ends(annotator, task))
+                for task in self._show(view, list(reversed(items)))
+            ]
 
     def undo_ends(self, annotator: str, task: Task) -> float:
         """From this time on, a change to this person's labels on the item is a correction."""
