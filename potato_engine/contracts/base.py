@@ -264,6 +264,10 @@ class Test(ABC, Generic[CountsT]):
         """The certified rule applied to these items (the pool, or new ones); None if the kind keeps no answers."""
         return None
 
+    def truth_figures(self, verdict: Any, truth: Floats, labelled: Mask) -> Figures:
+        """Compare its verdict in a simulation with every row's true label: `false_claim`, `true_error`…"""
+        return {}
+
 
 class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
     """One contract of the config, on one question."""
@@ -274,7 +278,7 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
     """For `budgeting`: whether it asks for labels step by step. Such a contract plans last, on what others leave."""
     method: ClassVar[str]
     """A sentence or two for a paper's methods section."""
-    citations: ClassVar[tuple[str, ...]]
+    citations: ClassVar[tuple[str, ...]] = ()
 
     def __init__(self, settings: SettingsT, question: Question) -> None:
         self.settings = settings
@@ -403,10 +407,6 @@ class Contract(ABC, Generic[SettingsT, PlanT, CountsT, VerdictT]):
     def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
         """What labels would buy, from an outlook for each question. `accuracy` is a guess to go by."""
         return []
-
-    def truth_figures(self, verdict: VerdictT, test: Test[CountsT], truth: Floats, labelled: Mask) -> Figures:
-        """Compare a simulated verdict with every row's true label: `false_claim`, and such figures as `true_error`."""
-        return {}
 
 
 SomeContract = Contract[ContractSettings, BaseModel, BaseModel, Verdict]

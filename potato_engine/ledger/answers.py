@@ -58,7 +58,6 @@ class AnswerStore:
         self._durable = True
         self._used: set[str] = set()
         self._spending: tuple[int, int, float, dict[str, Sent]] = -1, 0, 0.0, {}
-        self._models: dict[str, tuple[str | None, int]] = {}
 
     def _blocks(self, name: str) -> list[bytes]:
         with self._ledger.transaction(write=False, only=[name]):
@@ -124,16 +123,6 @@ class AnswerStore:
             yield
         finally:
             self._durable = True
-
-    def served_model(self, recipe: str) -> str | None:
-        """The model that the server named in its first reply."""
-        name, read = self._models.get(recipe, (None, 0))
-        order, column = self._blocks(recipe), Call._fields.index("model")
-        if name is None:
-            lines = (line for block in order[read:] for line in self._ledger.decoded(_LINES, [block]))
-            name = next((line[column] for line in lines if type(line) is list and line[column] is not None), None)
-            self._models[recipe] = name, len(order)
-        return name
 
     def read(self, recipe: str, fields: Sequence[str], after: int = 0) -> Iterator[list[Any]]:
         """These fields of a recipe's calls, oldest first, in chunks. The field `id` can be given back as `after`."""

@@ -85,8 +85,9 @@ def guess(clues: Clues, weights: Mapping[str, Sequence[float]], is_wrong: IsWron
     return Guess(label, risk)
 
 
-def voters_of(machine: Machine, names: Sequence[str]) -> tuple[Voter, ...]:
+def voters_of(machine: Machine, source: str | None) -> tuple[Voter, ...]:
     """The sources as voters, weighed by how well they agree. Tiers share too few items for that."""
+    names = machine.used(source)
     if len(names) > 1 and not machine.cascade:
         return machine.pooled.voters
     return tuple(Voter.of(name, machine.sources[name]) for name in names)
@@ -94,8 +95,7 @@ def voters_of(machine: Machine, names: Sequence[str]) -> tuple[Voter, ...]:
 
 def clues_of(machine: Machine, source: str | None, content: "Content", tolerance: float | None = None) -> Clues:
     """The clues that one `source` gives, or all the sources that the machine uses."""
-    voters = voters_of(machine, [source] if source else machine.cascade or list(machine.sources))
-    return Clues(machine.question, voters, machine.sources, content.numbers, near=tolerance or 0.0)
+    return Clues(machine.question, voters_of(machine, source), machine.sources, content.numbers, near=tolerance or 0.0)
 
 
 def learn(clues: Clues, content: "Content", rows: Ints, truth: Floats, is_wrong: IsWrong) -> Guess:

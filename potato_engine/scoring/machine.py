@@ -39,9 +39,17 @@ class Machine:
             self._made[key] = make()
         return cast(Made, self._made[key])
 
-    def needs(self) -> dict[str, Mask]:
-        """The rows that each source must answer for `overall`."""
-        names = self.cascade[:1] or tuple(self.sources)
+    def answers(self, source: str | None) -> Answers:
+        """One source's answers, or with None the `overall` ones."""
+        return self.overall if source is None else self.sources[source]
+
+    def used(self, source: str | None) -> tuple[str, ...]:
+        """The sources that a ranking reads: this one, or with None the cascade's tiers, or else all."""
+        return (source,) if source else self.cascade or tuple(self.sources)
+
+    def needs(self, source: str | None = None) -> dict[str, Mask]:
+        """The rows that each source must answer for `answers`."""
+        names = self.used(source)[: 1 if self.cascade else None]
         return {name: np.ones_like(self.sources[name].asked) for name in names}
 
     @cached_property

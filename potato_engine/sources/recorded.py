@@ -71,6 +71,8 @@ class AnswerIndex:
         """Whether any call under the recipe, about this pool or another, gave a usable answer."""
         self.dearest = 0.0
         """The most that one call under the recipe cost."""
+        self.served_model: str | None = None
+        """The model that the server named in its first reply."""
         self._labels = labels
         self._last = 0
 
@@ -80,11 +82,12 @@ class AnswerIndex:
         return slots, self.keys[slots] == keys
 
     def catch_up(self, store: AnswerStore, recipe: str) -> None:
-        fields = ("id", "key", "failure", "probabilities", "usd", "label", "score", "confidence")
+        fields = ("id", "key", "failure", "probabilities", "usd", "model", "label", "score", "confidence")
         for chunk in store.read(recipe, fields, after=self._last):
-            ids, keys, failures, vectors, costs, *numbers = zip(*chunk, strict=True)
+            ids, keys, failures, vectors, costs, models, *numbers = zip(*chunk, strict=True)
             self.has_worked = self.has_worked or None in failures
             self.dearest = max([self.dearest, *filter(None, costs)])
+            self.served_model = self.served_model or next(filter(None, models), None)
             self._last = ids[-1]
             slots, known = self.locate(np.array(keys))
             values = np.array(numbers, dtype=np.float64).T
@@ -130,11 +133,6 @@ class Job:
     @property
     def title(self) -> str:
         return f"{self.source}: {self.question.name}"
-
-    @property
-    def served_model(self) -> str | None:
-        number = self.store.find(self.recipe.digest)
-        return self.store.served_model(number) if number else None
 
     def register(self) -> str:
         return self.store.register(self.recipe.digest, self.source, self.question.name, self.recipe.text)
@@ -217,7 +215,7 @@ class RecordedSource(Source):
             version=job.version | ({RETRIED: str(index.revisions)} if index.revisions else {}),
             probabilities=None if index.probabilities is None else index.probabilities[slots],
             failures={reason: int(counts[code]) for reason, code in index.reasons.items() if reason and counts[code]},
-            served_model=job.served_model,
+            served_model=index.served_model,
         )
 
     def ask(

@@ -84,7 +84,7 @@ def _total(
         inputs = replace(outlook.inputs, machine=replace(outlook.inputs.machine, cascade=cascade))
         labels, sources = outlook.labels, inputs.machine.sources
         labelled = outlook.order[np.isin(outlook.order, list(labels))]
-        used = [source] if source else cascade or list(sources)
+        used = inputs.machine.used(source)
         rows = labelled[np.all([sources[each].asked[labelled] for each in used], axis=0)]
         truth = np.array([labels[row] for row in rows.tolist()])
         needs = choice.needs(settings, inputs, Givens(alpha, 0, False, np.ones(size, dtype=bool), rows, truth))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
-from potato_engine.contracts.base import Advice, Budget, Figures, Givens, Peer, Request, RoundPlanner, Test, Words
+from potato_engine.contracts.base import Advice, Budget, Figures, Givens, Peer, Request, RoundPlanner, Words
 from potato_engine.contracts.finish import judge
 from potato_engine.contracts.finish.judge import Commitments, FinishCounts, FinishPlan, FinishVerdict
 from potato_engine.contracts.finish.words import finish_words
@@ -139,6 +139,21 @@ class Finishing(Commitments):
             message += " The budget is used up: raise budgets.human_labels, or go on with --rest."
         return Advice(False, message, likely, max(least, 1), likely)
 
+    def truth_figures(self, verdict: FinishVerdict, truth: Floats, labelled: Mask) -> Figures:
+        plan, counts = verdict.plan, verdict.counts
+        kept = self.kept(counts, self.inputs)
+        if kept is None or not verdict.met:
+            return {"true_error": None, "false_claim": False}
+        rows = np.flatnonzero(kept.keep & ~labelled)
+        wrong = int(self.settings.is_wrong(self.inputs.machine.question, kept.label[rows], truth[rows]).sum())
+        error = wrong / plan.pool
+        return {
+            "true_error": error,
+            "unchecked": len(rows),
+            "unchecked_error": error,
+            "false_claim": wrong > plan.most_wrong,
+        }
+
 
 _LEAST_DEV = 20  # labels that do as well as a first round
 
@@ -151,7 +166,6 @@ class FinishContract(KeepingContract[FinishPlan, FinishCounts]):
         "probability. The answers before a preset number of errors was found were kept, and people labelled the "
         "rest. The number of errors missed has an exact binomial bound, however the answers were chosen."
     )
-    citations = ()
 
     def terms(self) -> dict[str, Any]:
         """What the learner reads may change between rounds, since its commitments are on record."""
@@ -188,9 +202,6 @@ class FinishContract(KeepingContract[FinishPlan, FinishCounts]):
     def words(self, verdict: FinishVerdict) -> Words:
         return finish_words(self.question, verdict)
 
-    def audit_error(self, verdict: FinishVerdict) -> None:
-        return None
-
     def why_no_rule(self) -> str:
         return (
             "scope: dataset checks this pool's answers, and gives no rule for other items. Add them to data_files "
@@ -205,19 +216,3 @@ class FinishContract(KeepingContract[FinishPlan, FinishCounts]):
         from potato_engine.contracts.finish.advice import forecast
 
         return [forecast(self.settings, outlooks, accuracy)]
-
-    def truth_figures(self, verdict: FinishVerdict, test: Test[FinishCounts], truth: Floats, labelled: Mask) -> Figures:
-        assert isinstance(test, Finishing)
-        plan, counts = verdict.plan, verdict.counts
-        kept = test.kept(counts, test.inputs)
-        if kept is None or not verdict.met:
-            return {"true_error": None, "false_claim": False}
-        rows = np.flatnonzero(kept.keep & ~labelled)
-        wrong = int(self.settings.is_wrong(self.question, kept.label[rows], truth[rows]).sum())
-        error = wrong / plan.pool
-        return {
-            "true_error": error,
-            "unchecked": len(rows),
-            "unchecked_error": error,
-            "false_claim": wrong > plan.most_wrong,
-        }

@@ -21,8 +21,6 @@ _CONTRACTS = {
     "selective_risk": "format_1.ladder:LadderContract1",
     "ppi": "format_1.rates:PpiContract1",
     "cmle": "format_1.rates:CmleContract1",
-    "alt_test": "format_1.panels:AltTestContract1",
-    "distributional": "format_1.panels:DistributionalContract1",
 }
 
 

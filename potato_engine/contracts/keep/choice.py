@@ -28,10 +28,6 @@ TIER_CHANCE, TIER_SLACK = 0.75, 0.55
 TIER_STEP, LEAST_TIER = 0.05, 0.1  # shares of the items that reach it
 
 
-def _sources(settings: SelectiveRisk, machine: Machine) -> tuple[str, ...]:
-    return (settings.source,) if settings.source else machine.cascade or tuple(machine.sources)
-
-
 def is_cascade(settings: SelectiveRisk, machine: Machine) -> bool:
     return len(machine.cascade) > 1 and not settings.source
 
@@ -56,7 +52,7 @@ def _lacks_confidence(settings: SelectiveRisk, inputs: Inputs) -> bool:
     machine = inputs.machine
     if not settings.learn or machine.question.option is not None or is_cascade(settings, machine):
         return False
-    sources = [machine.sources[name] for name in _sources(settings, machine)]
+    sources = [machine.sources[name] for name in machine.used(settings.source)]
     scores = [each.score[~np.isnan(each.score)] for each in sources]
     if inputs.pool.shown and machine.question.labels:
         scores = [each[each != each[:1]] for each in scores]
@@ -73,7 +69,7 @@ def dev_labels(settings: SelectiveRisk, inputs: Inputs, budget: int, fraction: f
     usable = min(budget, int(POOL_READ * items))
     if is_cascade(settings, machine):
         return min(int(CASCADE_DEV * usable), MOST_DEV) if CASCADE_DEV * usable >= LEAST_DEV else 0
-    if len(_sources(settings, machine)) > 1 or _calibrates(settings, machine) or _lacks_confidence(settings, inputs):
+    if len(machine.used(settings.source)) > 1 or _calibrates(settings, machine) or _lacks_confidence(settings, inputs):
         return min(int(POOLED_DEV * usable), MOST_DEV)
     return 0
 
@@ -119,11 +115,11 @@ def needs(settings: SelectiveRisk, inputs: Inputs, givens: Givens) -> Mapping[st
         return {}
     if is_cascade(settings, machine):
         return _route(settings, machine, trusted(settings, givens)).needs(machine.sources)
-    return dict.fromkeys(_sources(settings, machine), np.ones(len(inputs.pool), dtype=bool))
+    return dict.fromkeys(machine.used(settings.source), np.ones(len(inputs.pool), dtype=bool))
 
 
 def choose_scorer(settings: SelectiveRisk, inputs: Inputs, givens: Givens) -> Scorer:
-    machine, names = inputs.machine, _sources(settings, inputs.machine)
+    machine, names = inputs.machine, inputs.machine.used(settings.source)
     if refusal := _cascade_refusal(settings, machine):
         raise UnplannableError(refusal)
     cascade = _route(settings, machine, givens) if is_cascade(settings, machine) else None
@@ -134,7 +130,7 @@ def choose_scorer(settings: SelectiveRisk, inputs: Inputs, givens: Givens) -> Sc
     if cascade:
         voters = tuple(Voter.of(tier.source, machine.sources[tier.source]) for tier in cascade.tiers)
     else:
-        voters = voters_of(machine, names)
+        voters = voters_of(machine, settings.source)
     learned, texts = Learned(voters=voters, cascade=cascade), None
     if column and machine.question.labels:
         texts = read(column, learned, inputs.pool, machine)

@@ -5,9 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from potato_engine.arrays import Floats, Mask
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Budget, Figures, Givens, Test, UnplannableError, Words
+from potato_engine.contracts.base import Budget, Givens, UnplannableError, Words
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.keep import choice, judge, planner
 from potato_engine.contracts.keep.advice import Advisor
@@ -18,6 +17,8 @@ from potato_engine.contracts.keep.words import ladder_words
 from potato_engine.contracts.outlook import Forecast, Outlook
 from potato_engine.guarantee.order import Sample
 from potato_engine.scoring.ranking import Ranking
+
+_MOST_AUDIT_ERROR = 0.99
 
 
 class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
@@ -61,32 +62,12 @@ class SelectiveRiskContract(KeepingContract[LadderPlan, LadderCounts]):
     def words(self, verdict: LadderVerdict) -> Words:
         return ladder_words(self.question, verdict)
 
+    def audit_error(self, verdict: LadderVerdict) -> float | None:
+        coverage = verdict.coverage if self.settings.scope == "dataset" else 1
+        return min(self.settings.error / (coverage or 1), _MOST_AUDIT_ERROR)
+
     def forecast(self, outlooks: Sequence[Outlook], accuracy: float | None) -> list[Forecast]:
         return [_forecast(self.settings, each, accuracy) for each in outlooks]
-
-    def truth_figures(self, verdict: LadderVerdict, test: Test[LadderCounts], truth: Floats, labelled: Mask) -> Figures:
-        assert isinstance(test, LadderTest)
-        wrong = self.settings.is_wrong(self.question, test.ranking.label, truth)
-        region = test.kept(verdict.counts, test.inputs).keep
-        tested = region & test.fresh
-
-        def error_of(rows: Mask) -> float | None:
-            """The error in the contract's own terms: of the whole output, of the worst class, or of the region."""
-            if not rows.any():
-                return None
-            if self.settings.scope == "dataset":
-                return float(wrong[rows].sum() / verdict.pool)
-            groups = test.ranking.label[rows] if self.settings.per_class else np.zeros(rows.sum())
-            codes = groups.astype(np.int64)
-            return float((np.bincount(codes, wrong[rows]) / np.maximum(np.bincount(codes), 1)).max())
-
-        error = error_of(region & (test.fresh | labelled))
-        return {
-            "true_error": error,
-            "unchecked": int((tested & ~labelled).sum()),
-            "unchecked_error": error_of(tested & ~labelled),
-            "false_claim": max(error or 0, error_of(tested) or 0) > self.settings.error + 1e-12,
-        }
 
 
 def _forecast(settings: SelectiveRisk, outlook: Outlook, accuracy: float | None) -> Forecast:

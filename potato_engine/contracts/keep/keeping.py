@@ -10,8 +10,6 @@ from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.keep import choice, words
 from potato_engine.contracts.keep.verdict import KeptVerdict, count_moves
 
-_MOST_AUDIT_ERROR = 0.99
-
 
 class KeepingContract(Contract[SelectiveRisk, PlanT, CountsT, KeptVerdict[PlanT, CountsT]]):
     sequential = True
@@ -45,7 +43,3 @@ class KeepingContract(Contract[SelectiveRisk, PlanT, CountsT, KeptVerdict[PlanT,
     def prospect(self, had: int | None, has: int) -> str:
         stands = "" if had is None else "What is certified stands unless it does better. "
         return f"{stands}`label plan` shows what it is likely to keep."
-
-    def audit_error(self, verdict: KeptVerdict[PlanT, CountsT]) -> float | None:
-        coverage = verdict.coverage if self.settings.scope == "dataset" else 1
-        return min(self.settings.error / (coverage or 1), _MOST_AUDIT_ERROR)

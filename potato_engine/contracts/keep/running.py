@@ -5,9 +5,10 @@ from itertools import islice
 
 import numpy as np
 
+from potato_engine.arrays import Floats, Mask
 from potato_engine.contracts.base import Advice, Figures, Request
 from potato_engine.contracts.keep.advice import Advisor
-from potato_engine.contracts.keep.judge import LaidPlan
+from potato_engine.contracts.keep.judge import LadderVerdict, LaidPlan
 from potato_engine.contracts.keep.steering import Position
 from potato_engine.contracts.outlook import LEAST_LABELS
 from potato_engine.guarantee.ladder import Count
@@ -97,3 +98,26 @@ class LadderTest(LaidPlan):
             remedy = f"The pool is the limit, not the budget: checking more would leave few answers to keep. {remedy}"
         cause = ", too many" if too_many else ". The test has too few labels"
         return f"{found}{cause} to show an error of at most {100 * self.settings.error:g}%. {remedy}"
+
+    def truth_figures(self, verdict: LadderVerdict, truth: Floats, labelled: Mask) -> Figures:
+        wrong = self.settings.is_wrong(self.inputs.machine.question, self.ranking.label, truth)
+        region = self.kept(verdict.counts, self.inputs).keep
+        tested = region & self.fresh
+
+        def error_of(rows: Mask) -> float | None:
+            """The error in the contract's own terms: of the whole output, of the worst class, or of the region."""
+            if not rows.any():
+                return None
+            if self.settings.scope == "dataset":
+                return float(wrong[rows].sum() / verdict.pool)
+            groups = self.ranking.label[rows] if self.settings.per_class else np.zeros(rows.sum())
+            codes = groups.astype(np.int64)
+            return float((np.bincount(codes, wrong[rows]) / np.maximum(np.bincount(codes), 1)).max())
+
+        error = error_of(region & (self.fresh | labelled))
+        return {
+            "true_error": error,
+            "unchecked": int((tested & ~labelled).sum()),
+            "unchecked_error": error_of(tested & ~labelled),
+            "false_claim": max(error or 0, error_of(tested) or 0) > self.settings.error + 1e-12,
+        }

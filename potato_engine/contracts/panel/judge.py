@@ -1,6 +1,6 @@
 """Trusted: which votes and answers a panel's test reads. It reads nothing until all of the votes are in."""
 
-from typing import ClassVar, Literal
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, Field
@@ -27,8 +27,10 @@ class PanelPlan(BaseModel):
     """Items that had been seen before the test, which it does not sample."""
     edition: Literal[1, 2] = 1
 
-    thorough: ClassVar[bool] = True
-    """Whether the model is also compared on each class, or with simpler labellers."""
+    @property
+    def thorough(self) -> bool:
+        """Whether the model is also compared on each class, or with simpler labellers. Format 1 did neither."""
+        return self.edition > 1
 
     @property
     def model(self) -> str:
@@ -40,10 +42,6 @@ def source_of(settings: PanelSettings, machine: Machine) -> str | None:
     return settings.source or (None if others else first)
 
 
-def answers_of(source: str | None, machine: Machine) -> Answers:
-    return machine.overall if source is None else machine.sources[source]
-
-
 class Panel(Test[CountsT]):
     """A plan laid over the random order: the first votes on a prefix of it."""
 
@@ -53,7 +51,7 @@ class Panel(Test[CountsT]):
         self.order = sample.order if sample.own else sample.order[sample.fresh[sample.order]]
         if plan.source != source_of(settings, machine):
             raise ValueError("the plan is about another source than the contract is")
-        self.certified = answers_of(plan.source, machine)
+        self.certified = machine.answers(plan.source)
         if sample.weights is not None or plan.items > len(self.order):
             raise ValueError("the plan needs more items that were drawn with equal chances")
         # A user's own labels come before the plan, so it must not choose among them.

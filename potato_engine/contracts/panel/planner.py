@@ -34,8 +34,7 @@ PlanT = TypeVar("PlanT", bound=PanelPlan)
 
 class PanelContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
     def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
-        named = [] if self.settings.source is None else [self.settings.source]
-        return inputs.machine.needs() | {name: np.ones(len(inputs.pool), np.bool_) for name in named}
+        return inputs.machine.needs() | inputs.machine.needs(self.settings.source)
 
     def labels_for(self, items: int, votes: int) -> int:
         """The budget that pays for the config's number of items, or else for these."""

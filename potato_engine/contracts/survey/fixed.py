@@ -2,25 +2,28 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Annotated, Generic
+from typing import Annotated, Generic, TypeVar
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
 from potato_engine.arrays import Floats, Ints, Mask
+from potato_engine.config.contracts.ppi import Ppi
+from potato_engine.config.contracts.regression import Regression
 from potato_engine.contracts.base import (
     Advice,
     Contract,
     CountsT,
     Figures,
+    Givens,
     PlanT,
     Request,
-    SettingsT,
     Stratified,
     Test,
     VerdictT,
 )
+from potato_engine.contracts.inputs import Inputs
 from potato_engine.guarantee.votes import Evidence
 from potato_engine.text import counted
 
@@ -59,6 +62,9 @@ class FixedTest(Test[CountsT], Generic[CountsT, VerdictT]):
     def sampled(self) -> Stratified:
         return self.design
 
+    def truth_figures(self, verdict: VerdictT, truth: Floats, labelled: Mask) -> Figures:
+        return self.against(verdict, truth)
+
     def advise(self, evidence: Evidence, left: int) -> Advice:
         if not (lacking := len(self._lacking(evidence))):
             return self.shortfall(self.count(evidence))
@@ -72,16 +78,21 @@ class FixedTest(Test[CountsT], Generic[CountsT, VerdictT]):
         return Advice(False, f"{message} {self.warning}".strip(), lacking, lacking, lacking)
 
 
-class FixedContract(Contract[SettingsT, PlanT, CountsT, VerdictT]):
-    def truth_figures(self, verdict: VerdictT, test: Test[CountsT], truth: Floats, labelled: Mask) -> Figures:
-        assert isinstance(test, FixedTest)
-        return test.against(verdict, truth)
+CorrectingT = TypeVar("CorrectingT", bound=Ppi | Regression)
 
 
-def about_people(versions: Mapping[str, str]) -> dict[str, str]:
-    """The versions that matter to a claim about what people would say, which does not depend on any machine."""
-    people = ("data", "column ", "label set", "instructions", "contract", "truth rule", "file ")
-    return {name: value for name, value in versions.items() if name.startswith(people)}
+class CorrectingContract(Contract[CorrectingT, PlanT, CountsT, VerdictT]):
+    """A claim about what people would say. One source's answers only narrow its intervals."""
+
+    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
+        people = ("data", "column ", "label set", "instructions", "contract", "truth rule", "file ")
+        return {name: value for name, value in versions.items() if name.startswith(people)}
+
+    def clusters(self) -> str | None:
+        return self.settings.group_by
+
+    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
+        return inputs.machine.needs(self.settings.tier)
 
 
 def clusters_of(column: pl.Series) -> Ints:

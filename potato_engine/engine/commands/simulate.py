@@ -146,7 +146,7 @@ class SimulatedRun(Writer):
         figures = {name: value for name, value in result.words.figures.items() if name not in ("curve", "tables")}
         labelled = np.zeros(len(truth), dtype=bool)
         labelled[list(running.tally.opinions)] = True
-        known = contract.truth_figures(result.verdict, running.test, truth, labelled)
+        known = running.test.truth_figures(result.verdict, truth, labelled)
         return report | {"test": running.record.number, "alpha": running.record.alpha} | figures | known
 
     def report(self) -> Run:

@@ -198,7 +198,7 @@ class LlmSource(RecordedSource):
             self._addresses(),
             self.settings.concurrency or runtime.concurrency,
             runtime.retries,
-            job.served_model,
+            index.served_model,
             has_worked=index.has_worked,
             control=next(job.items(sound[:1]), None),
             retrying=bool(index.asked[index.slots[rows]].any()),

@@ -20,7 +20,7 @@ from potato_engine.contracts.panel.distributional.judge import (
     within,
 )
 from potato_engine.contracts.panel.distributional.words import BLANK_FIGURES, distribution_words
-from potato_engine.contracts.panel.judge import answers_of, source_of
+from potato_engine.contracts.panel.judge import source_of
 from potato_engine.contracts.panel.planner import PanelContract, PanelTest
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
@@ -50,7 +50,7 @@ class DistributionalContract(PanelContract[Distributional, DistributionPlan, Dis
 
     def _noise(self, inputs: Inputs, votes: int) -> float:
         """The squared distance from so many votes to the true split, if the model's probabilities are that split."""
-        given = answers_of(source_of(self.settings, inputs.machine), inputs.machine).probabilities
+        given = inputs.machine.answers(source_of(self.settings, inputs.machine)).probabilities
         splits = np.empty((0, 1)) if given is None else normalised(given)
         return float(np.nansum(1 - np.sum(splits**2, axis=1)) / (2 * votes * max(len(splits), 1)))
 

@@ -8,11 +8,11 @@ import numpy as np
 from potato_engine.arrays import Floats, Mask
 from potato_engine.config.contracts.cmle import Cmle
 from potato_engine.config.contracts.ppi import Ppi
-from potato_engine.contracts.base import Advice, Figures, Givens, Method, Words
+from potato_engine.contracts.base import Advice, Contract, Figures, Givens, Method, Words
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.contracts.survey.cmle.judge import CmlePlan, Constrained, plan_for
 from potato_engine.contracts.survey.cmle.words import UNACCEPTED, cmle_words, obstacle
-from potato_engine.contracts.survey.fixed import FixedContract, FixedTest
+from potato_engine.contracts.survey.fixed import FixedTest
 from potato_engine.contracts.survey.ppi.advice import against, check_reach, shortfall
 from potato_engine.contracts.survey.ppi.contract import PpiContract
 from potato_engine.contracts.survey.ppi.plan import RateCounts
@@ -21,7 +21,7 @@ from potato_engine.guarantee.order import Sample
 from potato_engine.stats.constrained_mle import denoised
 
 
-class CmleContract(FixedContract[Cmle, CmlePlan, RateCounts, Constrained]):
+class CmleContract(Contract[Cmle, CmlePlan, RateCounts, Constrained]):
     plain_type = PpiContract
     constrained_type = Constrained
     plan_type = CmlePlan

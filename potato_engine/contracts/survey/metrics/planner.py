@@ -9,6 +9,7 @@ import numpy as np
 from potato_engine.arrays import Ints, Mask
 from potato_engine.config.contracts.metrics import Metrics
 from potato_engine.contracts.base import (
+    Contract,
     Figures,
     Givens,
     Method,
@@ -17,7 +18,7 @@ from potato_engine.contracts.base import (
     Words,
 )
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.survey.fixed import FixedContract, FixedTest, prefixes, readable
+from potato_engine.contracts.survey.fixed import FixedTest, prefixes, readable
 from potato_engine.contracts.survey.metrics import advice, words
 from potato_engine.contracts.survey.metrics.judge import (
     Items,
@@ -35,7 +36,7 @@ from potato_engine.stats.kernels.quality import LEAST_APART, LEAST_LABELS, class
 from potato_engine.stats.poststratified import floors_near
 
 
-class MetricsContract(FixedContract[Metrics, MetricsPlan, MetricsCounts, MetricsVerdict]):
+class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts, MetricsVerdict]):
     plan_type = MetricsPlan
     counts_type = MetricsCounts
     method = (

@@ -4,10 +4,9 @@ import math
 from collections.abc import Mapping
 from functools import cached_property
 
-import numpy as np
 from scipy.special import ndtri
 
-from potato_engine.arrays import Floats, Mask
+from potato_engine.arrays import Floats
 from potato_engine.config.contracts.ppi import Ppi
 from potato_engine.contracts.base import (
     Advice,
@@ -20,39 +19,27 @@ from potato_engine.contracts.base import (
 )
 from potato_engine.contracts.change import Moves, RowChange
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.survey.fixed import FixedContract, FixedTest, about_people
+from potato_engine.contracts.survey.fixed import CorrectingContract, FixedTest
 from potato_engine.contracts.survey.ppi import advice, amending, words
 from potato_engine.contracts.survey.ppi.judge import Estimator, RateVerdict
 from potato_engine.contracts.survey.ppi.plan import Estimand, RateCounts, RatePlan
 from potato_engine.contracts.survey.ppi.planner import Family
-from potato_engine.contracts.survey.ppi.sample import RateSample, corrected_answers, group_names, units_of
+from potato_engine.contracts.survey.ppi.sample import RateSample, group_names, units_of
 from potato_engine.guarantee.order import Sample
 
 _LABELS = 400
 _LABELS_PER_GROUP = 50
 
 
-class PpiContract(FixedContract[Ppi, RatePlan, RateCounts, RateVerdict]):
+class PpiContract(CorrectingContract[Ppi, RatePlan, RateCounts, RateVerdict]):
     plan_type = RatePlan
     counts_type = RateCounts
     estimator_type = Estimator
     method = "People label a blind random sample, and the machine's answers on every item narrow the intervals."
-    citations = ()
 
     @cached_property
     def estimand(self) -> Estimand:
         return Estimand(self.settings, self.question)
-
-    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
-        return about_people(versions)
-
-    def clusters(self) -> str | None:
-        return self.settings.group_by
-
-    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
-        if self.settings.tier is None:
-            return inputs.machine.needs()
-        return {self.settings.tier: np.ones_like(corrected_answers(self.settings, inputs).asked)}
 
     def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
         settings = self.settings

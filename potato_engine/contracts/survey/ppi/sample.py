@@ -17,7 +17,6 @@ from potato_engine.contracts.survey.ppi.plan import Cut, Estimand, RateCounts, R
 from potato_engine.errors import LabelError
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.votes import Evidence
-from potato_engine.sources.base import Answers
 from potato_engine.spelling import suggest
 from potato_engine.stats.kernels.clusters import Members, cluster_inflation
 from potato_engine.stats.kernels.interval import tail
@@ -169,23 +168,13 @@ def _facts(plan: RatePlan) -> tuple[object, list[float]]:
     return (plan.groups, plan.own_sample, plan.left_out, counts), [*means, plan.answer_spread]
 
 
-def corrected_answers(settings: Ppi, inputs: Inputs) -> Answers:
-    sources = inputs.machine.sources
-    if settings.tier is None:
-        return inputs.machine.overall
-    if settings.tier not in sources:
-        cause = f"tier {quoted(settings.tier)} is not a source of its schema. {suggest(settings.tier, sources)}"
-        raise LabelError(f"contract {quoted(settings.id)}: {cause}")
-    return sources[settings.tier]
-
-
 def units_of(estimand: Estimand, inputs: Inputs) -> Units:
     return inputs.machine.remember((Units, estimand.settings.model_dump_json()), lambda: _build(estimand, inputs))
 
 
 def _build(estimand: Estimand, inputs: Inputs) -> Units:
     settings, table = estimand.settings, inputs.pool.table
-    answers = corrected_answers(settings, inputs)
+    answers = inputs.machine.answers(settings.tier)
     rows, group, groups = np.arange(table.height)[:, None], np.zeros(table.height, dtype=np.int64), [""]
     if settings.by:
         column = group_names(settings, table)

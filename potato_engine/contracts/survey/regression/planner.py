@@ -7,11 +7,11 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from potato_engine.arrays import Floats, Mask
+from potato_engine.arrays import Floats
 from potato_engine.config.contracts.regression import Regression
 from potato_engine.contracts.base import Advice, Figures, Givens, Stratified, UnplannableError, Words
 from potato_engine.contracts.inputs import Inputs
-from potato_engine.contracts.survey.fixed import FixedContract, FixedTest, about_people
+from potato_engine.contracts.survey.fixed import CorrectingContract, FixedTest
 from potato_engine.contracts.survey.regression import judge, words
 from potato_engine.contracts.survey.regression.judge import RegressionCounts, RegressionPlan, RegressionVerdict
 from potato_engine.contracts.survey.regression.terms import Terms, terms_of
@@ -88,7 +88,7 @@ def _shortfall(plan: RegressionPlan, counts: RegressionCounts) -> Advice:
     return Advice(True, f"{counts.refusal} {remedy}", counts.labels_needed - counts.labels)
 
 
-class RegressionContract(FixedContract[Regression, RegressionPlan, RegressionCounts, RegressionVerdict]):
+class RegressionContract(CorrectingContract[Regression, RegressionPlan, RegressionCounts, RegressionVerdict]):
     plan_type = RegressionPlan
     counts_type = RegressionCounts
     method = (
@@ -103,16 +103,6 @@ class RegressionContract(FixedContract[Regression, RegressionPlan, RegressionCou
 
     def _terms(self, inputs: Inputs) -> Terms:
         return terms_of(self.settings, self.question, inputs)
-
-    def subject(self, versions: Mapping[str, str]) -> dict[str, str]:
-        return about_people(versions)
-
-    def clusters(self) -> str | None:
-        return self.settings.group_by
-
-    def needs(self, inputs: Inputs, givens: Givens) -> Mapping[str, Mask]:
-        tier = self.settings.tier
-        return inputs.machine.needs() if tier is None else {tier: np.ones(len(inputs.pool), dtype=bool)}
 
     def default_labels(self, inputs: Inputs, people: Mapping[str, int]) -> int:
         try:

@@ -81,7 +81,7 @@ def _build(settings: Regression, question: Question, inputs: Inputs) -> Terms:
         for name in settings.predictors
     }
     clusters = clusters_of(pool.column(settings.group_by).filter(kept)) if settings.group_by else None
-    answers = inputs.machine.overall if settings.tier is None else inputs.machine.sources[settings.tier]
+    answers = inputs.machine.answers(settings.tier)
     values, coding = _values(settings, question, answers.label[kept]), _coding(settings, question)
     design = Design(settings.family == "logistic", predictors, outcome, coding, values, clusters)
     return Terms(design, kept, settings, question)

@@ -72,7 +72,7 @@ class _Receiver:
         self._source, self._job, self._intake = source, job, intake
         self._submitted = adapted is not None
         self._requests = requests_of(source, job, {} if adapted is None else adapted)
-        self._model, self._has_worked = job.served_model, job.index.has_worked
+        self._model, self._has_worked = job.index.served_model, job.index.has_worked
         self._seen: set[int] = set()
         self._rows = np.unique(job.index.slots, return_index=True)[1]
         self._calls: list[Call] = []
