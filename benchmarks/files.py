@@ -22,7 +22,7 @@ import numpy as np
 import polars as pl
 
 from potato_engine.config.loading.load import load_config
-from potato_engine.config.sources.given import StaticSettings
+from potato_engine.config.sources.kinds import StaticSettings
 from potato_engine.errors import LabelError
 from potato_engine.sources.static import StaticSource
 from potato_engine.tables.pool import load_pool

@@ -21,10 +21,6 @@ AnyContract = Annotated[
 ]
 
 
-def _auto_as_none(value: Any) -> Any:
-    return None if value == "auto" else value
-
-
 _Share = Annotated[float, Field(ge=0, le=1)]
 _ShareBelowOne = Annotated[float, Field(ge=0, lt=1)]
 _ShareAboveZero = Annotated[float, Field(gt=0, le=1)]
@@ -33,7 +29,8 @@ _Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 def _or_auto(kind: Any) -> BeforeValidator:
-    return BeforeValidator(_auto_as_none, json_schema_input_type=kind | Literal["auto"] | None)
+    written = kind | Literal["auto"] | None
+    return BeforeValidator(lambda value: None if value == "auto" else value, json_schema_input_type=written)
 
 
 class Humans(Section):

@@ -19,10 +19,9 @@ from pydantic import BaseModel
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.base import ContractSettings
-from potato_engine.contracts.change import Moves, RowChange
-from potato_engine.contracts.earlier import EarlierWaves
-from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.inputs import EarlierWaves, Inputs, RowChange
 from potato_engine.contracts.outlook import Forecast, Outlook
+from potato_engine.guarantee.amending import Bound, TotalShift
 from potato_engine.guarantee.order import Sample
 from potato_engine.guarantee.state import State
 from potato_engine.guarantee.state import Verdict as Verdict
@@ -179,6 +178,17 @@ class Kept:
     """The cut on `score` of each region that is certified by itself, by its size in the pool."""
     any_part: bool = False
     """Whether the bound is on a count of wrong answers, and so holds for any part of them."""
+
+
+class Moves(BaseModel):
+    """All that the amended verdict rests on, besides the test."""
+
+    bounds: list[Bound] = []
+    """For a contract that keeps answers: one, or one for each class."""
+    unfinished: bool = False
+    """A data set has rows that people have yet to label."""
+    shifts: dict[str, list[TotalShift]] = {}
+    """For a rate: by group, one for each of its figures."""
 
 
 class UnplannableError(Exception):

@@ -10,6 +10,11 @@ POPULATION = "all items like these"
 """What a reader is told that `about: population` covers."""
 EACH_BY_ITSELF = "Each interval holds at the stated confidence by itself, not jointly with the others."
 NO_SMALLER_CHANCE = "The intervals assume that no item outside the sample had a smaller chance than every item in it."
+SAME_PEOPLE = "The claim is about the people who labelled the sample, each on their own and blind to the answers."
+
+
+def subject(source: str | None) -> str:
+    return "The pooled model" if source is None else f'Source "{source}"'
 
 
 def whose(annotators: int) -> str:
@@ -35,6 +40,11 @@ def untold_note(items: int) -> str:
 
 def with_confidence(confidence: float) -> str:
     return f"with {100 * confidence:g}% confidence"
+
+
+def level_and_scope(confidence: float, left_out: int) -> str:
+    scope = f" This is about all but the {left_out:,} items that were seen before the test."
+    return f"{with_confidence(confidence)}.{scope if left_out else ''}"
 
 
 def leeway(question: Question, tolerance: float | None) -> str:

@@ -14,6 +14,7 @@ from potato_engine.ledger.blocks import HOLDS, LABELS, SPENDING
 from potato_engine.ledger.folder import Stamps, StateFolder, stamp
 from potato_engine.ledger.part import Part
 from potato_engine.ledger.records import Audited, Drawn, Labelled, Lost, Migrated, Record, encode_lines, share_values
+from potato_engine.text import counted
 
 T = TypeVar("T")
 RECORDS: msgspec.json.Decoder[Record] = msgspec.json.Decoder(Record)
@@ -217,11 +218,9 @@ class Ledger:
         elif write or not self._warned:
             labels = sum(type(each) is Labelled for span in lost for each in span)
             _log.warning(
-                "%s was older than this machine's copy of the record, which has %s more label%s. The fuller one "
-                "counts. %s",
+                "%s was older than this machine's copy of the record, which has %s. The fuller one counts. %s",
                 self.folder.tracked,
-                f"{labels:,}",
-                "" if labels == 1 else "s",
+                counted(labels, "more label"),
                 "It is written back now: commit it." if write else "`label run` writes it back, for you to commit.",
             )
             self._warned = True

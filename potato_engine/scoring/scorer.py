@@ -58,14 +58,11 @@ class Scorer(Record):
         if (key := self.model_dump_json()) not in known:
             if len(known) >= _REMEMBERED:
                 del known[next(iter(known))]
-            known[key] = self._rank(pool, machine, None)
+            known[key] = self.rank_afresh(pool, machine, None)
         return known[key]
 
-    def rank_new(self, pool: Pool, machine: Machine, home: Pool, home_labels: Floats) -> Ranking:
-        """Rank other items. The word model still learns from the `home` pool alone."""
-        return self._rank(pool, machine, (home, home_labels))
-
-    def _rank(self, pool: Pool, machine: Machine, home: tuple[Pool, Floats] | None) -> Ranking:
+    def rank_afresh(self, pool: Pool, machine: Machine, home: tuple[Pool, Floats] | None) -> Ranking:
+        """Rank any items. For new ones, the word model still learns from the `home` pool and its answers alone."""
         if isinstance(self.answers, Learned) and self.answers.reader:
             found = read(self.answers.reader.column, self.answers, pool, machine, home)
             return self.answers.rank(machine.question, machine.sources, found)

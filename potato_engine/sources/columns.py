@@ -9,7 +9,7 @@ import polars as pl
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats
 from potato_engine.config.model import Config
-from potato_engine.config.sources.given import ColumnsSettings, for_schema
+from potato_engine.config.sources.kinds import ColumnsSettings, for_schema
 from potato_engine.errors import LabelError
 from potato_engine.sources.base import Answers, Source
 from potato_engine.sources.given import given_answers, parse_labels

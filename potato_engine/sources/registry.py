@@ -1,8 +1,14 @@
 """From each kind's settings to its source."""
 
 from potato_engine.config.model import Config
-from potato_engine.config.sources.given import ColumnsSettings, StaticSettings
-from potato_engine.config.sources.kinds import JurySettings, LlmSettings, PluginSettings, PythonSettings
+from potato_engine.config.sources.kinds import (
+    ColumnsSettings,
+    JurySettings,
+    LlmSettings,
+    PluginSettings,
+    PythonSettings,
+    StaticSettings,
+)
 from potato_engine.errors import LabelError
 from potato_engine.ledger.answers import AnswerStore
 from potato_engine.sources.base import Source

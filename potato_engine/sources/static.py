@@ -10,8 +10,7 @@ import polars as pl
 from potato_engine.answers.question import Question
 from potato_engine.config.model import Config
 from potato_engine.config.schemas import Schema
-from potato_engine.config.sources.given import StaticSettings
-from potato_engine.config.sources.kinds import Confidence
+from potato_engine.config.sources.kinds import Confidence, StaticSettings
 from potato_engine.errors import LabelError
 from potato_engine.patterns import matches
 from potato_engine.sources.base import Answers, Source

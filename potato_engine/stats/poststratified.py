@@ -5,6 +5,7 @@ from numpy.typing import ArrayLike
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.stats.kernels.interval import Interval, paired_arrays, tail
+from potato_engine.stats.kernels.lines import Line
 from potato_engine.stats.kernels.strata import Draws, Strata
 
 
@@ -51,8 +52,7 @@ def mean_interval(
     guess = np.clip((np.bincount(band, answers) / size - least) / (most - least), 0, 1)
     draws = _draws(band[: len(y)], np.zeros(len(y), dtype=np.int64), (y - least) / (most - least))
     strata = Strata(size[None, :, None] * np.array([0.0, 1.0]), guess[None, :, None] * np.ones(2), draws, outlier=0.5)
-    unit = _interval(strata, confidence, exact)
-    return Interval(*(least + (most - least) * value for value in (unit.estimate, unit.low, unit.high)))
+    return _interval(strata, confidence, exact, least, most)
 
 
 def spread(values: Floats) -> float:
@@ -87,8 +87,7 @@ def _draws(region: Ints, said: Ints, value: Floats) -> Draws:
     return Draws(region, said, np.zeros_like(said), value, 0 * ones, ones, ones)
 
 
-def _interval(strata: Strata, confidence: float, exact: bool) -> Interval:
-    contrast = np.full(strata.size.shape[1], 1 / strata.size.sum())
-    low, high = (strata.exact_limits if exact else strata.approximate_limits)(contrast, tail(confidence))[:, 0].tolist()
-    estimate = float(strata.average(contrast, strata.likely)[0])
-    return Interval(estimate, min(low, estimate), max(high, estimate))
+def _interval(strata: Strata, confidence: float, exact: bool, least: float = 0, most: float = 1) -> Interval:
+    line = Line("pool", (), strata, np.full(strata.size.shape[1], 1 / strata.size.sum()), least, most - least)
+    limits = (line.exact if exact else line.approximate)(tail(confidence))
+    return Interval(*line.around(limits)[:, 0].tolist())

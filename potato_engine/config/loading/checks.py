@@ -9,8 +9,7 @@ from potato_engine.config.loading.document import Key, mappings_in
 from potato_engine.config.loading.problems import Problem
 from potato_engine.config.model import Config, ItemProperties
 from potato_engine.config.schemas import Choice, Schema
-from potato_engine.config.sources.given import ColumnsSettings, for_any_schema, for_schema
-from potato_engine.config.sources.kinds import AnySource, JurySettings
+from potato_engine.config.sources.kinds import AnySource, ColumnsSettings, JurySettings, for_any_schema, for_schema
 from potato_engine.spelling import name_key, suggest
 from potato_engine.text import fold, listed, quoted
 

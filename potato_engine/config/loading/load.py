@@ -51,7 +51,9 @@ def load_config(path: Path, given: Mapping[str, object] | None = None, *, has_da
     try:
         config = _validate(document, context)
     except ValidationError as error:
-        raise refusal(document, problems + _explained(document, error)) from None
+        # Pydantic also reports a list whose entries are all wrong as empty, which would mislead.
+        errors = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
+        raise refusal(document, problems + [explain(document, each) for each in errors]) from None
     config = _with_contract_defaults(config, kinds)
     problems += [*potato.check_switches(config.labeling_engine), *checks.check(config)]
     if problems:
@@ -96,12 +98,6 @@ def _validate(document: Document, context: dict[str, Any]) -> Config:
             if each["type"] == "string_type" and (key := locate(document, each)) in document.written:
                 document.set(key, document.written[key])
     return Config.model_validate(document.data, context=context)
-
-
-def _explained(document: Document, error: ValidationError) -> list[Problem]:
-    # Pydantic also reports a list whose entries are all wrong as empty, which would mislead.
-    errors = [each for each in error.errors() if each["type"] != "too_short" or not each["input"]]
-    return [explain(document, each) for each in errors]
 
 
 def _with_contract_defaults(config: Config, kinds: list[Any]) -> Config:

@@ -12,10 +12,9 @@ from msgspec.structs import replace
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.contracts.earlier import EarlierWaves
 from potato_engine.contracts.finish import pacing
 from potato_engine.contracts.finish.judge import NO_CHECKING, FinishPlan
-from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.inputs import EarlierWaves, Inputs
 from potato_engine.guarantee.checks import Checking
 from potato_engine.ledger.records import Committed, encode_lines, identity
 from potato_engine.scoring import learner

@@ -68,7 +68,7 @@ class _Scorer(Scorer):
     answers: Annotated[Single | _Pooled | _Cascade, Field(discriminator="kind")]  # type: ignore[assignment]
     words: _Distilled | None = None  # type: ignore[assignment]
 
-    def _rank(self, pool: Pool, machine: Machine, home: tuple[Pool, Floats] | None) -> Ranking:
+    def rank_afresh(self, pool: Pool, machine: Machine, home: tuple[Pool, Floats] | None) -> Ranking:
         ranking = self.answers.rank(machine.question, machine.sources)
         if (words := self.words) is None:
             return ranking

@@ -227,7 +227,7 @@ class LaidPlan(Test[LadderCounts]):
     def kept(self, counts: LadderCounts, inputs: Inputs) -> Kept:
         ranking = self.ranking
         if inputs.pool is not self.inputs.pool:
-            ranking = self.plan.rule.rank_new(inputs.pool, inputs.machine, self.inputs.pool, ranking.label)
+            ranking = self.plan.rule.rank_afresh(inputs.pool, inputs.machine, (self.inputs.pool, ranking.label))
         rungs = [] if self.settings.per_class else self.plan.ladders[0].passed(counts.readings[0])
         passed = {rung.covered: rung.cut for rung in rungs}
         return Kept(

@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 from potato_engine.arrays import Mask
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Contract, CountsT, ErrorLimit, Figures, Givens, Kept, PlanT
-from potato_engine.contracts.change import Moves, RowChange
-from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.base import Contract, CountsT, ErrorLimit, Figures, Givens, Kept, Moves, PlanT
+from potato_engine.contracts.inputs import Inputs, RowChange
 from potato_engine.contracts.keep import choice, words
 from potato_engine.contracts.keep.verdict import KeptVerdict, count_moves
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from potato_engine.answers.question import Question
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import CountsT, Kept, PlanT
-from potato_engine.contracts.change import Moves, RowChange
+from potato_engine.contracts.base import CountsT, Kept, Moves, PlanT
+from potato_engine.contracts.inputs import RowChange
 from potato_engine.guarantee.amending import Bound
 from potato_engine.guarantee.ladder import Count
 from potato_engine.guarantee.state import Verdict

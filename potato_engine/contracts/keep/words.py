@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from potato_engine.answers.question import Question
 from potato_engine.config.contracts.selective_risk import SelectiveRisk
-from potato_engine.contracts.base import Figures, Words
-from potato_engine.contracts.change import Moves
+from potato_engine.contracts.base import Figures, Moves, Words
 from potato_engine.contracts.keep.judge import LadderCounts, LadderPlan, LadderVerdict, certified
 from potato_engine.contracts.words import leeway, with_confidence
 

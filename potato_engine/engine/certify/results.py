@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from potato_engine import stats
 from potato_engine.arrays import Mask
-from potato_engine.contracts.base import Advice, Kept, Words
-from potato_engine.contracts.change import Moves, RowChange, Side
+from potato_engine.contracts.base import Advice, Kept, Moves, Words
 from potato_engine.contracts.claim import Claim
+from potato_engine.contracts.inputs import RowChange, Side
 from potato_engine.engine.certify import planning
 from potato_engine.engine.session.change import Change, differs_in_rows_alone
 from potato_engine.engine.session.view import Running, View

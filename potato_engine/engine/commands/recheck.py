@@ -14,8 +14,7 @@ import polars as pl
 
 from potato_engine.arrays import Floats
 from potato_engine.contracts import stored_contract
-from potato_engine.contracts.base import SomeContract
-from potato_engine.contracts.change import Moves
+from potato_engine.contracts.base import Moves, SomeContract
 from potato_engine.contracts.inputs import Inputs
 from potato_engine.engine.session.tally import QuestionTally
 from potato_engine.engine.session.view import View

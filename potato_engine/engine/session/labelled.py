@@ -7,7 +7,7 @@ import numpy as np
 from potato_engine.answers.question import Question
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.contracts.claim import Claim
-from potato_engine.contracts.earlier import MOST_EARLIER, EarlierWaves
+from potato_engine.contracts.inputs import MOST_EARLIER, EarlierWaves
 from potato_engine.engine.session.index import Index
 from potato_engine.engine.session.setup import Key, Setup
 from potato_engine.engine.session.tally import QuestionTally

@@ -10,6 +10,8 @@ from scipy.special import ndtri
 
 from potato_engine.arrays import Floats, Ints, Mask
 
+MOST_COUNTED = 20_000
+"""The exact two-stratum limit needs memory in proportion to the labels."""
 _GRID = 384
 _BLOCK = 8
 

@@ -1,7 +1,5 @@
 """Labels and answers as users hold them: text, numbers or truth values, with None or NaN for a missing one."""
 
-from collections.abc import Iterable
-
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -23,12 +21,11 @@ def _name(value: object) -> str | None:
     return None if value is None or type(value).__name__ == "NAType" else str(value).strip() or None
 
 
-def coded(*columns: Iterable[str | None]) -> tuple[list[str], list[Floats]]:
+def coded(*columns: list[str | None]) -> tuple[list[str], list[Floats]]:
     """The sorted labels, and each column as indexes into them, with NaN for a missing one."""
-    lists = [list(column) for column in columns]
-    labels = sorted({name for column in lists for name in column if name is not None})
+    labels = sorted({name for column in columns for name in column if name is not None})
     codes = {None: np.nan} | {name: float(code) for code, name in enumerate(labels)}
-    return labels, [np.array([codes[name] for name in column], dtype=np.float64) for column in lists]
+    return labels, [np.array([codes[name] for name in column], dtype=np.float64) for column in columns]
 
 
 def numbers(labels: list[str], what: str) -> Floats:

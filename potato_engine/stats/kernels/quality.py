@@ -11,7 +11,7 @@ import numpy as np
 
 from potato_engine.arrays import Floats, Ints, Mask
 from potato_engine.stats.kernels import formulas
-from potato_engine.stats.kernels.exact_limits import StratumCount, counted_limit
+from potato_engine.stats.kernels.exact_limits import MOST_COUNTED, StratumCount, counted_limit
 from potato_engine.stats.kernels.interval import About
 from potato_engine.stats.kernels.resampling import Formula, LabelledSample, Resampled
 
@@ -22,7 +22,6 @@ LEAST_APART = 10
 """A class with fewer labels is no stratum of its own."""
 _MOST_CONFUSED = 20
 _MOST_ANSWERS = 15
-_MOST_COUNTED = 20_000
 _HEAVY = 0.15
 """Where one label stands for this much of a class's answers and labels, that class's F1 is far from linear."""
 
@@ -156,20 +155,17 @@ class Quality:
         return Figure(estimate, min(low, estimate), max(high, estimate), bool(exact))
 
     def report(self, source: int, labels: Sequence[str]) -> SourceMetrics:
-        def of(figure: str, label: int | None = None) -> Figure:
-            return self.figure(Key(figure, source, label))
+        def of(figure: str, label: int | None = None, answer: int | None = None) -> Figure:
+            return self.figure(Key(figure, source, label, answer=answer))
 
         named = list(enumerate(labels)) if self.scale.each_class else []
         return SourceMetrics(
             **{name: of(name) for name in self.scale.overall},
             classes={name: ClassMetrics(of("precision", k), of("recall", k), of("f1", k)) for k, name in named},
-            confusion={name: {answer: self._cell(source, k, j) for j, answer in named} for k, name in named}
+            confusion={name: {answer: of("confusion", k, j) for j, answer in named} for k, name in named}
             if len(named) <= _MOST_CONFUSED
             else {},
         )
-
-    def _cell(self, source: int, label: int, answer: int) -> Figure:
-        return self.figure(Key("confusion", source, label, answer=answer))
 
     @cached_property
     def _resampled(self) -> Resampled:
@@ -244,7 +240,7 @@ class Quality:
         sizes = sample.sizes if key.label is None else self.counts[key.source, :, key.label]
         inside = np.ones(len(answers), dtype=bool) if key.label is None else answers == key.label
         labels = sample.sum(inside)
-        if ((labels < sizes) & (labels > 0)).sum() > 2 or labels.sum() > _MOST_COUNTED or not sizes.any():
+        if ((labels < sizes) & (labels > 0)).sum() > 2 or labels.sum() > MOST_COUNTED or not sizes.any():
             return None
         right = answers == sample.label
         wrong = ~right & (~np.isnan(sample.label) | np.isnan(answers))

@@ -13,12 +13,10 @@ import numpy as np
 
 from potato_engine.arrays import Floats, Ints
 from potato_engine.stats.kernels.betting import mean_upper_bound
-from potato_engine.stats.kernels.exact_limits import StratumCount, counted_limit
+from potato_engine.stats.kernels.exact_limits import MOST_COUNTED, StratumCount, counted_limit
 from potato_engine.stats.kernels.score_limits import lower_limit, skewed_margin, unseen_margin
 
 _OUTLIER_WEIGHT = 0.3
-_MOST_COUNTED = 20_000
-"""The exact two-stratum limit needs memory in proportion to the labels."""
 
 
 @dataclass(frozen=True)
@@ -224,7 +222,7 @@ class Strata:
     def countable(self, contrast: Floats) -> bool:
         """Whether `exact_limits` counts outcomes, which is tight, and does not bet. It looks at no label's value."""
         read = contrast != 0
-        return self.is_counts and bool(read.sum() <= 2 and self.labels[0, read].sum() <= _MOST_COUNTED)
+        return self.is_counts and bool(read.sum() <= 2 and self.labels[0, read].sum() <= MOST_COUNTED)
 
     def exact_limits(self, contrast: Floats, alpha: float) -> Floats:
         """The lower and upper limits, shaped (2, targets), with a level that is proved at every sample size."""

@@ -6,8 +6,7 @@ from potato_engine.answers.question import Question
 from potato_engine.config.contracts.panel import AltTest
 from potato_engine.contracts.base import Figures, ReportTable, Words
 from potato_engine.contracts.panel.alt_test.judge import CLASS_MARGIN, AltVerdict, Constant, by_class, scoring_of
-from potato_engine.contracts.panel.words import SAME_PEOPLE, level_and_scope, subject
-from potato_engine.contracts.words import leeway
+from potato_engine.contracts.words import SAME_PEOPLE, leeway, level_and_scope, subject
 from potato_engine.stats.annotator_test import advantage_probability, lead_p_value, winning_rate
 from potato_engine.stats.kernels.comparisons import Comparison
 from potato_engine.text import quoted
@@ -40,16 +39,16 @@ def _claim(settings: AltTest, question: Question, verdict: AltVerdict) -> str:
         f"it beats a fixed answer, and at least half of {tested} tested lead it in agreement with the others by less "
         f"than {100 * settings.epsilon:g}% of items"
     )
-    level = level_and_scope(settings.confidence, plan)
+    level = level_and_scope(settings.confidence, plan.left_out)
     if unshown := [quoted(label) for label, each in verdict.classes.items() if each["finding"] != "close to people"]:
         more = f" and {len(unshown) - _NAMED:,} more" if len(unshown) > _NAMED else ""
         return (
-            f'{subject(plan)} is close to people on "{question.name}" over all items: {overall}, {level} '
+            f'{subject(plan.source)} is close to people on "{question.name}" over all items: {overall}, {level} '
             f"It is not shown to be close on {', '.join(unshown[:_NAMED])}{more}."
         )
     if by_class(plan, question):
         overall += f", and on each class people lead it by less than {100 * max(CLASS_MARGIN, settings.epsilon):g}%"
-    return f'{subject(plan)} can stand in for a person on "{question.name}": {overall}, {level}'
+    return f'{subject(plan.source)} can stand in for a person on "{question.name}": {overall}, {level}'
 
 
 def _figures(settings: AltTest, question: Question, verdict: AltVerdict, constant: Constant) -> Figures:

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from potato_engine.answers.question import Question
 from potato_engine.contracts.base import ReportTable, Words
 from potato_engine.contracts.panel.distributional.judge import DistributionVerdict
-from potato_engine.contracts.panel.words import SAME_PEOPLE, level_and_scope, subject
+from potato_engine.contracts.words import SAME_PEOPLE, level_and_scope, subject
 from potato_engine.stats.label_distribution import DistributionFit, on_scale
 
 _NAMES = {"jensen_shannon": "Jensen–Shannon", "total_variation": "total variation", "squared": "root mean square"}
@@ -40,8 +40,8 @@ def _claim(question: Question, verdict: DistributionVerdict) -> str:
         top = "" if counts.rivals and counts.rivals.top_label is None else "its top label alone and than "
         closer = f", and they are closer to people than {top}their own average for every item"
     return (
-        f'{subject(plan)} gives probabilities on "{question.name}" that follow how people split: {measure} is '
-        f"{' and '.join(limits)}{closer}, {level_and_scope(verdict.settings.confidence, plan)}"
+        f'{subject(plan.source)} gives probabilities on "{question.name}" that follow how people split: {measure} is '
+        f"{' and '.join(limits)}{closer}, {level_and_scope(verdict.settings.confidence, plan.left_out)}"
     )
 
 

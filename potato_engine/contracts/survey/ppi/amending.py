@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from potato_engine.contracts.change import Side
+from potato_engine.contracts.inputs import Side
 from potato_engine.contracts.survey.ppi.judge import RateFigure, RateVerdict
 from potato_engine.contracts.survey.ppi.plan import Estimand
 from potato_engine.contracts.survey.ppi.sample import units_of

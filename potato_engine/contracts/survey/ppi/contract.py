@@ -14,11 +14,11 @@ from potato_engine.contracts.base import (
     Givens,
     Kept,
     Method,
+    Moves,
     UnplannableError,
     Words,
 )
-from potato_engine.contracts.change import Moves, RowChange
-from potato_engine.contracts.inputs import Inputs
+from potato_engine.contracts.inputs import Inputs, RowChange
 from potato_engine.contracts.survey.fixed import CorrectingContract, FixedTest
 from potato_engine.contracts.survey.ppi import advice, amending, words
 from potato_engine.contracts.survey.ppi.judge import Estimator, RateVerdict
