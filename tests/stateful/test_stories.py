@@ -7,7 +7,7 @@ import pytest
 from tests.stateful.story import Story
 
 SEEDS = range(*map(int, os.environ.get("LABEL_STORIES", "0:8").split(":")))
-ONCE_FAILED = (149, 270)
+ONCE_FAILED = (149, 270, 301, 583)
 STEPS = {
     Story.follow_status: 10,
     Story.label_at_a_desk: 2,

@@ -42,7 +42,11 @@ def allow_new_tests(view: View, *, anyway: bool = False) -> list[tuple[str, int]
     tested = [claim for claim in view.setup.claims if view.index.lineage(claim.question.name, claim.kind)]
     standings = [Standing(view, claim) for claim in tested if view.has_no_open_plan(claim)]
     others = [each for each in standings if not each.running or each.running.claim.contract.gains_from_new_test()]
-    standings = [each for each in standings if each.state == "stale"] or others
+    stale = [each for each in standings if each.state == "stale"]
+    if stale and all(planning.why_no_test(view, each.claim) for each in stale):
+        # A contract that has used up its error budget must not hold up the unmet ones that have not.
+        stale += [each for each in others if each.state not in ("stale", "met")]
+    standings = stale or others
     shares = {each.claim: planning.next_share(view, each.claim) for each in standings}
     allowed = [(claim.key, share.number) for claim, share in shares.items() if share.fits(claim.delta)]
     if shares and not allowed:

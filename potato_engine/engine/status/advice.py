@@ -250,7 +250,9 @@ def next_step(view: View, standings: Sequence[Standing], awaited: set[Action], d
         return _step("add_person", rest=rest)
     if states <= {"met"}:
         return _step("certificate" if standings else "export")
-    stalled = (each.claim for each in standings if each.state == "insufficient")
+    stalled = (
+        each.claim for each in standings if each.state == "insufficient" and not planning.why_no_test(view, each.claim)
+    )
     if view.affordable() != 0 and any(view.records(claim) and view.has_no_open_plan(claim) for claim in stalled):
         return _step("new_test")
     if labels:
