@@ -29,6 +29,14 @@ def press(page, keys):
     page.keyboard.type(keys)
 
 
+def go_on(page):
+    """Close the notice of a change. The page shows the item anew only after the click, and ignores keys until then."""
+    page.get_by_role("button", name="Go on").wait_for()
+    page.evaluate("() => { window.noted = new Promise((done) => changed.addEventListener('close', () => done())) }")
+    page.get_by_role("button", name="Go on").click()
+    page.evaluate("() => window.noted")
+
+
 def label_rightly(page):
     text = shown(page)
     press(page, str(LABELS.index(truth(text)) + 1))

@@ -5,7 +5,7 @@ import json
 import pytest
 from playwright.sync_api import expect
 
-from tests.people.pages import label_rightly, press, saved, settled, shown
+from tests.people.pages import go_on, label_rightly, press, saved, settled, shown
 from tests.people.projects import SENTIMENT, Annotator, edit, make, recorded, reply, rewrite_items, serving, wording
 
 pytestmark = pytest.mark.browser
@@ -79,7 +79,7 @@ def test_an_open_page_shows_new_wording_before_it_takes_another_label(tmp_path, 
         edit(config, annotation_instructions=SARCASM, annotation_schemes=[SENTIMENT | {"description": "Which mood?"}])
         expect(page.get_by_role("dialog")).to_contain_text("have changed")
         press(page, "1")
-        page.get_by_role("button", name="Go on").click()
+        go_on(page)
         expect(page.locator("#instructions")).to_be_visible()
         expect(page.locator("#instructions")).to_have_text(SARCASM)
         expect(page.get_by_role("group", name="Which mood?")).to_be_visible()
