@@ -33,6 +33,7 @@ class Crew(Protocol):
     def people(self) -> Mapping[str, int]: ...
     @property
     def truth_rule(self) -> TruthRule: ...
+    def reads_votes(self, claim: Claim) -> bool: ...
 
 
 def turn(claim: Claim) -> int:
@@ -45,15 +46,11 @@ def is_shared(claim: Claim, claims: Sequence[Claim]) -> bool:
     return any(each is not claim and (claim.contract.sequential or each.kind != claim.kind) for each in claims)
 
 
-def _is_panel(setup: Crew, claim: Claim) -> bool:
-    return claim.contract.votes(setup.people) > 1
-
-
 def default_labels(setup: Crew, claims: Sequence[Claim]) -> int:
     """The cert labels to plan for, on one schema, when the config sets no budget."""
     most = [0, 0]
     for claim in claims:
-        panel = _is_panel(setup, claim)
+        panel = setup.reads_votes(claim)
         most[panel] = max(most[panel], claim.contract.default_labels(claim.inputs, setup.people))
     total = math.ceil(most[0] * votes_per_item(setup)) + most[1]
     return max(total, math.ceil(most[1] / BESIDE_PANEL)) if any(c.contract.sequential for c in claims) else total
@@ -75,7 +72,7 @@ def plan_together(setup: Crew, givens_of: dict[Claim, Givens], total: int) -> di
         siblings = [each for each, theirs in givens_of.items() if _on_one_sample(claim, givens, each, theirs)]
         givens = replace(givens, siblings=[each.contract.settings for each in siblings], made=made[siblings[0]])
         if givens.own_rows is None:
-            givens = replace(givens, labels=max(0, int(labels if _is_panel(setup, claim) else labels / votes)))
+            givens = replace(givens, labels=max(0, int(labels if setup.reads_votes(claim) else labels / votes)))
         try:
             return claim.contract.plan(claim.inputs, givens), givens
         except UnplannableError as refusal:
@@ -83,7 +80,7 @@ def plan_together(setup: Crew, givens_of: dict[Claim, Givens], total: int) -> di
 
     ladders = [claim for claim in givens_of if claim.contract.sequential]
     fixed = [claim for claim in givens_of if not claim.contract.sequential]
-    share = BESIDE_PANEL if any(_is_panel(setup, claim) for claim in fixed) else LADDER_SHARE
+    share = BESIDE_PANEL if any(setup.reads_votes(claim) for claim in fixed) else LADDER_SHARE
     outcomes, cost, items = _fit(setup, fixed, plan, total * (1 - share) if ladders else total, total)
     # Ladders on different questions read much the same rows, but not quite.
     spread = min(1.6, 0.7 + 0.3 * len({claim.question.name for claim in ladders}))
@@ -128,12 +125,12 @@ def _rehearse(setup: Crew, outcomes: dict[Claim, Outcome]) -> tuple[float, float
             most = claim.contract.planned_labels(outcome[0])
             request = claim.contract.open(outcome[0], claim.inputs, sample).wants(blank, most, None)
             rows = request.rows
-            if _is_panel(setup, claim):
+            if setup.reads_votes(claim):
                 # A panel may go on to a second stage, so all that it can reach is set aside.
                 rows = sample.order[sample.fresh[sample.order]][: most // request.votes]
             votes |= dict.fromkeys(rows.tolist(), request.votes)
             # Fewer rows than were planned are already the union of two samples.
-            if _is_panel(setup, claim) or len(rows) == most:
+            if setup.reads_votes(claim) or len(rows) == most:
                 alone.append(len(rows) * request.votes)
     average = votes_per_item(setup)
     cost = sum(max(count, average) for count in votes.values())

@@ -31,6 +31,15 @@ def project(tmp_path, **keys):
     return lab
 
 
+def colleague_with_a_larger_budget(lab):
+    lab.repository.commit()
+    other = colleague(lab)
+    other.engine["budgets"] = {"human_labels": 400}
+    other.save()
+    other.run()
+    return other
+
+
 def assert_verifies(lab):
     assert lab.command("certificate", "--evidence", "-o", "certificate.json").returncode == 0
     checked = lab.verify("certificate.json")
@@ -70,11 +79,7 @@ def test_the_answers_that_a_test_was_run_on_stand_until_the_user_asks_again(tmp_
 def test_a_colleague_who_raises_the_budget_and_labels_one_item_voids_nothing(tmp_path, contract, colleague_first):
     lab = project(tmp_path, contracts=[contract])
     lab.run()
-    lab.repository.commit()
-    other = colleague(lab)
-    other.engine["budgets"] = {"human_labels": 400}
-    other.save()
-    other.run()
+    other = colleague_with_a_larger_budget(lab)
     steps = [lab.finish, lambda: other.label(other.sheet("colleague", 1), "colleague")]
     for step in steps[:: -1 if colleague_first else 1]:
         step()
@@ -169,11 +174,7 @@ def test_a_colleagues_later_count_of_fewer_labels_does_not_weaken_a_result(tmp_p
 def test_the_test_that_began_first_is_finished_before_a_colleagues_takes_labels(tmp_path):
     lab = project(tmp_path, contracts=[GATE])
     lab.run()
-    lab.repository.commit()
-    other = colleague(lab)
-    other.engine["budgets"] = {"human_labels": 400}
-    other.save()
-    other.run()
+    other = colleague_with_a_larger_budget(lab)
     ids = lab.sheet()
     lab.label(ids[:-3])
     other.label(other.sheet("colleague", 1), "colleague")

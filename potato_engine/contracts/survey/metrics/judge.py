@@ -120,7 +120,8 @@ class Items:
         """Turn rows of the pool into places in the arrays, dropping any that the test is not about."""
         place = np.full(len(self.inputs.pool), -1)
         place[self.rows] = np.arange(len(self.rows))
-        return place[rows][place[rows] >= 0]
+        found = place[rows]
+        return found[found >= 0]
 
     @cached_property
     def scale(self) -> LabelScale:

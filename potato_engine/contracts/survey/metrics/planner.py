@@ -60,9 +60,9 @@ class MetricsContract(Contract[Metrics, MetricsPlan, MetricsCounts, MetricsVerdi
         except ValueError as error:
             raise UnplannableError(str(error)) from error
         about = self.settings.about or "population"
-        items = Items(
-            inputs, sources, rows_for(about, givens, Items(inputs, sources, np.arange(len(inputs.pool))).kind)
-        )
+        whole = Items(inputs, sources, np.arange(len(inputs.pool)))
+        rows = rows_for(about, givens, whole.kind)
+        items = whole if len(rows) == len(whole.rows) else Items(inputs, sources, rows)
         cuts = _cuts(items, givens, gated=bool(gates))
         return items.plan(cuts, givens.alpha, givens.own_rows is not None, about)
 
